@@ -1,0 +1,135 @@
+//! What several groups of tests do alike.
+
+use std::path::{Path, PathBuf};
+
+use adf::{Library, Machine, Storage};
+use tta_asm::{Code, Program};
+use tta_ir::Module;
+use tta_sim::{Engine, InFlight, Simulator, Statistics, Status};
+
+pub fn path(relative: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
+}
+
+pub fn read(relative: &str) -> String {
+    std::fs::read_to_string(path(relative)).unwrap_or_else(|error| panic!("{relative}: {error}"))
+}
+
+/// Both conversions, each of which must keep the machine as it is.
+pub fn through_both_formats(machine: &Machine) -> Machine {
+    let yaml = machine.to_yaml();
+    let from_yaml = Machine::from_yaml(&yaml, &Library::default())
+        .unwrap_or_else(|errors| panic!("{errors}\n{yaml}"));
+    assert!(from_yaml == *machine, "YAML changed the machine:\n{yaml}");
+    let mut library = Library::default();
+    machine.library.to_yaml().into_iter().for_each(|text| library.add_yaml(&text).unwrap());
+    let from_adf = Machine::from_adf(&from_yaml.to_adf(), &library)
+        .unwrap_or_else(|errors| panic!("{errors}\n{yaml}"));
+    assert_eq!(from_adf.to_adf(), machine.to_adf());
+    // `.adf` has no place for the name.
+    assert_eq!(
+        from_adf.to_yaml(),
+        yaml.strip_prefix("name:").map_or(&*yaml, |rest| rest.split_once('\n').unwrap().1)
+    );
+    from_adf
+}
+
+pub fn lift(machine: &Machine, text: &str) -> Module {
+    match tta_asm::read_tta(machine, text) {
+        Ok(Code::Sequential(program)) => tta_ir::lift(machine, &program).unwrap(),
+        other => panic!("{other:?}\n{text}"),
+    }
+}
+
+pub fn assemble(machine: &Machine, text: &str) -> Program {
+    match tta_asm::read_tta(machine, text) {
+        Ok(Code::Scheduled(program)) => program,
+        other => panic!("{other:?}\n{text}"),
+    }
+}
+
+/// Both text forms must read back as the program that was printed.
+pub fn check_printing(machine: &Machine, program: &Program) {
+    let program = Program { source: Some("source file.tta".to_owned()), ..program.clone() };
+    let text = tta_asm::write_tta(machine, &program);
+    assert!(assemble(machine, &text) == program, "reading back changed:\n{text}");
+    let text = tta_asm::write_tceasm(machine, &program).unwrap();
+    assert!(
+        tta_asm::read_tceasm(machine, &text).is_ok_and(|back| back == program),
+        "reading back changed:\n{text}"
+    );
+}
+
+/// Everything that can be seen of a run.
+#[derive(Debug, PartialEq)]
+pub struct Outcome {
+    pub status: Status,
+    pub output: Vec<u8>,
+    pub pc: usize,
+    pub storage: Vec<(String, u64)>,
+    pub in_flight: Vec<InFlight>,
+    pub data: Vec<u32>,
+    pub statistics: Statistics,
+}
+
+impl Outcome {
+    pub fn of(
+        machine: &Machine,
+        program: &Program,
+        simulator: &Simulator,
+        status: Status,
+        output: Vec<u8>,
+    ) -> Self {
+        let registers =
+            machine.files.keys().flat_map(|file| machine.registers(file)).map(Storage::Register);
+        let storage = registers.chain(machine.ports.keys().map(Storage::Port));
+        let data = program
+            .data
+            .values()
+            .filter(|datum| machine.spaces[datum.space].contains(datum.address, datum.size));
+        Self {
+            status,
+            output,
+            pc: simulator.pc(),
+            storage: storage
+                .map(|storage| (machine.name_of(storage), simulator.value(storage)))
+                .collect(),
+            in_flight: simulator.in_flight(),
+            data: data
+                .flat_map(|datum| {
+                    (0..datum.size)
+                        .map(|offset| simulator.read_memory(datum.space, datum.address + offset))
+                })
+                .collect(),
+            statistics: simulator.statistics(),
+        }
+    }
+
+    pub fn value(&self, name: &str) -> u64 {
+        self.storage
+            .iter()
+            .find(|(known, _)| known == name)
+            .unwrap_or_else(|| panic!("no {name}"))
+            .1
+    }
+}
+
+/// Runs on both engines, which must agree in everything. The simulator is the JIT's.
+pub fn simulate<'a>(
+    machine: &'a Machine,
+    program: &'a Program,
+    limit: Option<u64>,
+) -> (Outcome, Simulator<'a>) {
+    let [interpreted, translated] = [Engine::Interpreter, Engine::Jit].map(|engine| {
+        let (mut simulator, mut output) = (Simulator::new(machine, program, engine), Vec::new());
+        let status = simulator.run(limit, &mut output).unwrap();
+        (Outcome::of(machine, program, &simulator, status, output), simulator)
+    });
+    assert_eq!(
+        interpreted.0,
+        translated.0,
+        "the engines disagree on:\n{}",
+        tta_asm::write_tta(machine, program)
+    );
+    translated
+}

@@ -1,0 +1,138 @@
+//! What one block of the IR computes, as terms over what is known on entry to it.
+
+use std::collections::BTreeSet;
+
+use adf::Width;
+use itertools::Itertools;
+use rustc_hash::{FxHashMap, FxHashSet};
+use tta_ir::{Action, Block, BlockId, Edge, Instruction, Operand, ValueId};
+
+use super::terms::{Form, History, Inputs, Term, Terms};
+use super::{Context, Facts, Location, Name};
+
+pub(super) type Contents = FxHashMap<Location, Term>;
+
+pub(super) struct Expectation<'a> {
+    pub block: &'a Block,
+    values: FxHashMap<ValueId, Term>,
+    /// Every operation and call that the block runs.
+    pub runs: FxHashSet<Term>,
+    /// At its end.
+    pub history: History,
+}
+
+impl<'a> Expectation<'a> {
+    /// Also gives what each location holds on entry.
+    pub fn new(
+        context: &Context<'a>,
+        terms: &mut Terms,
+        block: BlockId,
+        facts: &Facts,
+    ) -> (Self, Contents) {
+        let block = &context.function.blocks[block];
+        let mut this = Self {
+            block,
+            values: FxHashMap::default(),
+            runs: FxHashSet::default(),
+            history: History::default(),
+        };
+        // Names that share a location are equal. Meeting keeps the sets disjoint or identical, and
+        // the last of a set is the most specific.
+        let mut contents = Contents::default();
+        for (&location, names) in facts {
+            let term = terms.named(*names.last().expect("a fact names something"));
+            contents.insert(location, term);
+            this.values.extend(names.iter().filter_map(|name| {
+                if let Name::Value(value) = name { Some((*value, term)) } else { None }
+            }));
+        }
+        block.instructions.iter().for_each(|instruction| this.run(context, terms, instruction));
+        (this, contents)
+    }
+
+    pub fn term(&self, terms: &mut Terms, operand: Operand) -> Term {
+        match operand {
+            Operand::Value(value) => {
+                self.values.get(&value).copied().unwrap_or_else(|| terms.unknown())
+            }
+            Operand::Constant(constant) => terms.constant(constant.value as u64),
+        }
+    }
+
+    fn run(&mut self, context: &Context, terms: &mut Terms, instruction: &Instruction) {
+        let inputs: Inputs =
+            instruction.inputs.iter().map(|&input| self.term(terms, input)).collect();
+        let guard = instruction
+            .guard
+            .map(|guard| (self.term(terms, guard.test), guard.inverted))
+            .map(|(term, inverted)| terms.test(term, inverted));
+        let results = match instruction.action {
+            Action::Select => {
+                guard.map(|test| terms.select(test, inputs[0], inputs[1])).into_iter().collect()
+            }
+            Action::Call(callee) => {
+                let call = terms.term(
+                    Form::Call { callee, arguments: inputs, after: self.history.clone() },
+                    Width::MAX,
+                );
+                self.history.calls += 1;
+                self.runs.insert(call);
+                (0..instruction.outputs.len())
+                    .map(|index| terms.term(Form::Result(call, index), Width::MAX))
+                    .collect()
+            }
+            Action::Operation(id) => {
+                let operation = &context.certificate.module.operations[id];
+                let signature = terms
+                    .signature(&operation.name, operation.space)
+                    .expect("the module was lifted for this machine");
+                terms.fold(&signature, &inputs).unwrap_or_else(|| {
+                    let run = terms.run(&signature, &inputs, guard, &self.history);
+                    self.history.record(&signature);
+                    self.runs.insert(run);
+                    terms.results(&signature, run)
+                })
+            }
+        };
+        self.values.extend(instruction.outputs.iter().copied().zip(results));
+    }
+
+    /// What is known after `edge`, given what the locations hold there.
+    pub fn facts_after(
+        &self,
+        context: &Context,
+        terms: &mut Terms,
+        edge: &Edge,
+        contents: &Contents,
+    ) -> Facts {
+        let parameters = &context.function.blocks[edge.target].parameters;
+        let arguments = parameters
+            .iter()
+            .zip(&edge.arguments)
+            .map(|(&parameter, &argument)| (self.term(terms, argument), parameter))
+            .collect_vec();
+        let rebound: FxHashSet<&ValueId> = parameters.iter().collect();
+        let others = self
+            .values
+            .iter()
+            .filter(|(value, _)| !rebound.contains(value))
+            .map(|(&value, &term)| (term, value));
+        let values = others.chain(arguments).into_group_map();
+        let names = |term: Term| -> BTreeSet<Name> {
+            let own = terms.name_of(term).filter(|name| !matches!(name, Name::Value(_)));
+            values
+                .get(&term)
+                .into_iter()
+                .flatten()
+                .map(|&value| Name::Value(value))
+                .chain(own)
+                .collect()
+        };
+        let lasting =
+            contents.iter().filter(|(location, _)| !matches!(location, Location::Seen(_)));
+        lasting
+            .map(|(&location, &term)| (location, names(term)))
+            .filter(|(_, names)| !names.is_empty())
+            .collect()
+    }
+}

@@ -1,0 +1,26 @@
+//! Operations in SSA form, in a control-flow graph, with the interpreter that defines their meaning.
+//!
+//! ```
+//! let machine = adf::built_in_machine("small", &Default::default()).unwrap();
+//! let text = "50 -> sub_o; 8 -> sub_t; return sub_r";
+//! let Ok(tta_asm::Code::Sequential(program)) = tta_asm::read_tta(&machine, text) else { panic!() };
+//! let module = tta_ir::lift(&machine, &program).unwrap();
+//! assert_eq!(tta_ir::Interpreter::new(&machine, &module).run(None), Ok(42));
+//! ```
+
+mod graph;
+mod interpret;
+mod ir;
+mod lift;
+mod operation;
+mod simplify;
+mod unguard;
+mod verify;
+
+pub use graph::{live_in, loop_depths};
+pub use interpret::{Failure, Interpreter};
+pub use ir::*;
+pub use lift::lift;
+pub use operation::Operation;
+pub use unguard::replace_guards_with_branches;
+pub use verify::verify;

@@ -1,0 +1,424 @@
+//! Gets a value from where it is to where it is wanted: by a bypass, from a register, or through
+//! as many register files as the interconnect demands.
+
+use adf::{BusSet, Direction, FileId, Flag, Guard, Register, Storage, Width};
+use itertools::Itertools;
+use smallvec::SmallVec;
+use tta_asm::{Destination, Move, Origin, Source};
+
+use super::plan::{Input, ValueId};
+use super::state::{FOREVER, Holding, Scheduler, Tenancy};
+use crate::{Cycle, Guards};
+
+/// How far back a result is saved, or a register kept on for another use.
+pub(super) const LOOK_BACK: Cycle = 32;
+
+/// The receiving end of a move.
+#[derive(Clone, Copy)]
+pub(super) struct Sink {
+    pub destination: Destination,
+    pub guard: Option<Guard>,
+    /// The buses that reach the destination and offer the guard.
+    pub buses: BusSet,
+    /// How many low bits must arrive intact.
+    pub bits: Width,
+    pub origin: Origin,
+}
+
+impl Sink {
+    pub fn from(&self, source: Source) -> Move {
+        Move { guard: self.guard, origin: self.origin, ..Move::new(source, self.destination) }
+    }
+}
+
+impl Scheduler<'_> {
+    pub fn sink(
+        &self,
+        destination: Destination,
+        guard: Option<Guard>,
+        bits: Width,
+        carried: Input,
+    ) -> Sink {
+        let machine = self.target.machine;
+        let buses = self.target.buses_at(destination.storage(machine), Direction::In);
+        let variable =
+            if let Input::Value(value) = carried { self.plan.values[value].variable } else { None };
+        Sink {
+            destination,
+            guard,
+            buses: guard.map_or(buses, |guard| buses & machine.guard_buses(guard)),
+            bits,
+            origin: Origin { line: self.line, variable, returns: false },
+        }
+    }
+
+    pub fn register_sink(&self, register: Register, guard: Option<Guard>, carried: Input) -> Sink {
+        self.sink(
+            Destination::Storage(Storage::Register(register)),
+            guard,
+            self.target.word,
+            carried,
+        )
+    }
+
+    /// Moves `input` to `sink` in `cycle`, and returns that last move.
+    pub fn deliver(&mut self, input: Input, sink: Sink, cycle: Cycle) -> Option<Move> {
+        if self.table.is_full(cycle) {
+            return None;
+        }
+        let direct = match input {
+            Input::Value(value) => {
+                self.bypass(value, sink, cycle).or_else(|| self.read_register(value, sink, cycle))
+            }
+            Input::Constant(constant) => self.immediate(constant, sink, cycle),
+        };
+        direct.or_else(|| {
+            let (from, to) = self.route(input, sink);
+            // Where one bus will do, another cycle is better than a detour.
+            let stops = self.target.routes.stops(from, to).filter(|&stops| stops > 0)?;
+            let from = self.sources(input, self.target.word);
+            let files = self
+                .target
+                .routes
+                .last_stops(from, to)
+                .filter(|&(_, moves)| moves <= stops)
+                .map(|(file, _)| file);
+            let files: SmallVec<[FileId; 2]> =
+                files.sorted_by_key(|&file| -self.spare(file)).collect();
+            files
+                .into_iter()
+                .find_map(|file| self.attempt(|this| this.pass_through(file, input, sink, cycle)))
+        })
+    }
+
+    /// The buses that `input` can always be put on, and those from which `sink` can take it.
+    pub fn route(&self, input: Input, sink: Sink) -> (BusSet, BusSet) {
+        let (from, to) = (
+            self.sources(input, sink.bits),
+            sink.buses & self.target.carrying(self.bits_of(input, sink.bits)),
+        );
+        // On its way through a register it has to be a whole word.
+        (if from.meets(to) { from } else { self.sources(input, self.target.word) }, to)
+    }
+
+    fn bits_of(&self, input: Input, wanted: Width) -> Width {
+        match input {
+            Input::Value(value) => self.plan.values[value].bits.min(wanted),
+            Input::Constant(constant) => Width::of(wanted.cut(constant.value as u64)),
+        }
+    }
+
+    fn sources(&self, input: Input, wanted: Width) -> BusSet {
+        let buses = match input {
+            Input::Constant(constant) => return self.target.constant_buses(constant, wanted),
+            Input::Value(id) => {
+                let value = &self.values[id];
+                let registers = value
+                    .holdings
+                    .iter()
+                    .filter(|holding| holding.is_open)
+                    .map(|holding| Storage::Register(holding.register));
+                let port = value
+                    .port
+                    .filter(|_| !value.holdings.iter().any(|holding| holding.is_open))
+                    .map(|stay| Storage::Port(stay.port));
+                registers
+                    .chain(port)
+                    .map(|storage| self.target.buses_at(storage, Direction::Out))
+                    .collect::<BusSet>()
+            }
+        };
+        buses & self.target.carrying(self.bits_of(input, wanted))
+    }
+
+    /// The first cycle in which `input` can be read.
+    pub fn available(&self, input: Input) -> Cycle {
+        let Input::Value(id) = input else { return 0 };
+        let value = &self.values[id];
+        value
+            .holdings
+            .iter()
+            .map(|holding| holding.ready)
+            .chain(value.port.map(|stay| stay.ready))
+            .min()
+            .unwrap_or(0)
+    }
+
+    fn send(&mut self, value: ValueId, source: Storage, sink: Sink, cycle: Cycle) -> Option<Move> {
+        let transport = sink.from(Source::Storage(source));
+        let wide = self.target.carrying(self.bits_of(Input::Value(value), sink.bits));
+        self.put(
+            cycle,
+            transport,
+            self.target.buses_at(source, Direction::Out) & sink.buses & wide,
+        )?;
+        Some(transport)
+    }
+
+    /// Takes `value` from its result port.
+    pub fn bypass(&mut self, value: ValueId, sink: Sink, cycle: Cycle) -> Option<Move> {
+        let stay = self.values[value].port.filter(|stay| stay.ready <= cycle)?;
+        let port = Storage::Port(stay.port);
+        if Some(stay.port) == self.target.machine.return_address() {
+            return self.send(value, port, sink, cycle);
+        }
+        let has_vanished = self.target.machine.ports[stay.port].no_register && cycle > stay.ready;
+        if has_vanished || !self.policy.bypass && sink.destination.register().is_none() {
+            return None;
+        }
+        self.attempt(|this| {
+            this.extend(port, stay.start, cycle)?;
+            this.send(value, port, sink, cycle)
+        })
+    }
+
+    fn read_register(&mut self, value: ValueId, sink: Sink, cycle: Cycle) -> Option<Move> {
+        (0..self.values[value].holdings.len()).find_map(|index| {
+            let holding = self.values[value].holdings[index];
+            let longer = holding.last_cycle() + 1..=cycle;
+            let is_kept = holding.is_open || longer.is_empty();
+            let can_keep = || {
+                cycle - holding.last_cycle() <= LOOK_BACK
+                    && self.has_room(holding.register.file, longer.clone())
+            };
+            if cycle < holding.ready || !(is_kept || can_keep()) {
+                return None;
+            }
+            let transport = self.send(value, Storage::Register(holding.register), sink, cycle)?;
+            self.value_mut(value).holdings[index].last_read = holding.last_read.max(Some(cycle));
+            if !is_kept {
+                self.add_pressure(holding.register, longer, 1);
+            }
+            Some(transport)
+        })
+    }
+
+    /// Delivers `input` by way of a register in `file`, which later uses nearby can share.
+    fn pass_through(
+        &mut self,
+        file: FileId,
+        input: Input,
+        sink: Sink,
+        cycle: Cycle,
+    ) -> Option<Move> {
+        let register = self.new_register(file, None);
+        let transport = sink.from(Source::Storage(Storage::Register(register)));
+        let wide = self.target.carrying(self.bits_of(input, sink.bits));
+        self.put(
+            cycle,
+            transport,
+            self.target.file_buses(file, Direction::Out) & sink.buses & wide,
+        )?;
+
+        let inward = self.register_sink(register, None, input);
+        let mut cycles =
+            (self.available(input).max(cycle.saturating_sub(self.patience))..cycle).rev();
+        let ready = 1 + cycles.find(|&write| {
+            self.has_room(file, write + 1..=cycle) && self.deliver(input, inward, write).is_some()
+        })?;
+        self.add_pressure(register, ready..=cycle, 1);
+        if let Input::Value(value) = input {
+            self.value_mut(value).holdings.push(Holding {
+                register,
+                ready,
+                last_read: Some(cycle),
+                is_open: false,
+                optional_write: None,
+            });
+        }
+        Some(transport)
+    }
+
+    /// Gets `value` out of its result port by `deadline`, to somewhere that serves all its
+    /// remaining uses.
+    pub fn save(&mut self, value: ValueId, deadline: Cycle) -> Option<()> {
+        let stay = self.values[value].port?;
+        let cycles = stay.ready.max(deadline.saturating_sub(LOOK_BACK))
+            ..=deadline.min(stay.ready.max(self.horizon) + LOOK_BACK);
+        let must_write = self.target.machine.has(Flag::AlwaysWriteBackResults);
+        if self.values[value].data_uses == 0
+            && !must_write
+            && self.attempt(|this| this.save_in_flag(value, cycles.clone())).is_some()
+        {
+            return Some(());
+        }
+        let is_reusable = |holding: &Holding| {
+            holding.last_cycle() + LOOK_BACK >= deadline
+                && self.has_room(holding.register.file, holding.last_cycle() + 1..=FOREVER)
+        };
+        if let Some(index) = self.values[value]
+            .holdings
+            .iter()
+            .position(|holding| is_reusable(holding) && self.spare(holding.register.file) > 1)
+        {
+            let holding = &mut self.value_mut(value).holdings[index];
+            holding.is_open = true;
+            let (register, from) = (holding.register, holding.last_cycle() + 1);
+            self.add_pressure(register, from..=FOREVER, 1);
+            return Some(());
+        }
+
+        let (target, info) = (self.target, &self.plan.values[value]);
+        let outward =
+            target.buses_at(Storage::Port(stay.port), Direction::Out) & target.carrying(info.bits);
+        let detours = |file| {
+            info.wanted
+                .iter()
+                .filter(|wanted| !wanted.meets(target.file_buses(file, Direction::Out)))
+                .count()
+        };
+        let files = target
+            .routes
+            .files()
+            .filter(|&file| target.file_buses(file, Direction::In).meets(outward));
+        let mut files: SmallVec<[FileId; 2]> = files.collect();
+        files.sort_by_key(|&file| (-self.spare(file).min(2), detours(file), -self.spare(file)));
+        // A full file is the last resort, and not a way around a busy one.
+        let has_spare = files.iter().any(|&file| self.spare(file) > 0);
+        files.retain(|file| !has_spare || self.spare(*file) > 0);
+        files.into_iter().find_map(|file| {
+            self.attempt(|this| {
+                let register = this.new_register(file, info.temp);
+                let sink = this.register_sink(register, None, Input::Value(value));
+                let write = |cycle| {
+                    Some((
+                        cycle,
+                        (!this.table.is_full(cycle) && this.has_room(file, cycle + 1..=FOREVER))
+                            .then(|| this.bypass(value, sink, cycle))??,
+                    ))
+                };
+                let (cycle, write) = cycles.clone().find_map(write)?;
+                this.hold(value, register, cycle + 1, (!must_write).then_some(write));
+                Some(())
+            })
+        })
+    }
+
+    /// Keeps a condition in a flag, as long as that leaves another for everything else.
+    fn save_in_flag(
+        &mut self,
+        value: ValueId,
+        cycles: std::ops::RangeInclusive<Cycle>,
+    ) -> Option<()> {
+        let Guards::Flags(flags) = &self.target.guards else { return None };
+        let is_kept = |flag: Register| {
+            self.tenant(Storage::Register(flag), FOREVER)
+                .is_some_and(|(_, tenancy)| tenancy.until == FOREVER)
+        };
+        if flags.iter().filter(|&&flag| !is_kept(flag)).count() < 2 {
+            return None;
+        }
+        let current = self.values[value]
+            .flag
+            .and_then(|(flag, start)| self.extend(Storage::Register(flag), start, FOREVER));
+        current.or_else(|| {
+            cycles.into_iter().find_map(|cycle| {
+                flags.iter().find_map(|&flag| self.fill_flag(value, flag, cycle, FOREVER))
+            })
+        })?;
+        self.value_mut(value).keeps_flag = true;
+        Some(())
+    }
+
+    /// Writes `value` to `flag` in `cycle`, for guards to see up to `until`.
+    fn fill_flag(
+        &mut self,
+        value: ValueId,
+        flag: Register,
+        cycle: Cycle,
+        until: Cycle,
+    ) -> Option<()> {
+        let (storage, input) = (Storage::Register(flag), Input::Value(value));
+        let start = cycle + self.target.machine.guard_latency(storage);
+        if start > until || !self.is_vacant(storage, start..=until) {
+            return None;
+        }
+        self.deliver(
+            input,
+            self.sink(Destination::Storage(storage), None, Width::BIT, input),
+            cycle,
+        )?;
+        self.occupy(storage, start, Tenancy { until, holds: Some((input, Width::BIT)) });
+        self.value_mut(value).flag = Some((flag, start));
+        Some(())
+    }
+
+    /// A guard that sees `value` in `cycle`.
+    pub fn guard(&mut self, (value, inverted): (ValueId, bool), cycle: Cycle) -> Option<Guard> {
+        let flags = match &self.target.guards {
+            Guards::Flags(flags) => flags,
+            Guards::Port(port) => {
+                let (stay, storage) = (
+                    self.values[value].port.filter(|stay| stay.port == *port)?,
+                    Storage::Port(*port),
+                );
+                let seen = (cycle + 1)
+                    .checked_sub(self.target.machine.guard_latency(storage))
+                    .filter(|&seen| seen >= stay.ready)?;
+                return self
+                    .extend(storage, stay.start, seen)
+                    .map(|()| Guard { storage, inverted });
+            }
+            Guards::None => return None,
+        };
+        let current = self.values[value]
+            .flag
+            .and_then(|(flag, start)| self.extend(Storage::Register(flag), start, cycle));
+        if current.is_none() && !self.values[value].keeps_flag {
+            // A result goes to its flag at once, which frees its unit; a register can wait.
+            let first = self.available(Input::Value(value)).max(cycle.saturating_sub(LOOK_BACK));
+            let is_urgent = self.needs_port(value);
+            let mut cycles = (first..cycle)
+                .map(|write| if is_urgent { write } else { first + (cycle - 1 - write) });
+            cycles.find_map(|write| {
+                flags.iter().find_map(|&flag| self.fill_flag(value, flag, write, cycle))
+            })?;
+        } else {
+            current?;
+        }
+        let (flag, _) = self.values[value].flag?;
+        let value = self.value_mut(value);
+        value.last_guard = value.last_guard.max(cycle);
+        Some(Guard { storage: Storage::Register(flag), inverted })
+    }
+
+    /// Gives back the registers and the flag of `value` if its last use has been placed.
+    pub fn release(&mut self, id: ValueId) {
+        let value = &self.values[id];
+        if let (Some((flag, start)), true, 0) = (value.flag, value.keeps_flag, value.guard_uses) {
+            self.occupy(
+                Storage::Register(flag),
+                start,
+                Tenancy { until: value.last_guard.max(start), holds: None },
+            );
+            self.value_mut(id).keeps_flag = false;
+        }
+        if self.values[id].data_uses + self.values[id].guard_uses > 0
+            || self.plan.values[id].is_live_out
+        {
+            return;
+        }
+        for index in 0..self.values[id].holdings.len() {
+            let holding = self.values[id].holdings[index];
+            if holding.is_open {
+                self.value_mut(id).holdings[index].is_open = false;
+                self.add_pressure(
+                    holding.register,
+                    holding.last_read.map_or(holding.ready, |read| read + 1)..=FOREVER,
+                    -1,
+                );
+            }
+        }
+    }
+
+    /// Dead-result elimination, for a saved result whose uses were all bypassed after all.
+    pub fn drop_unread_writes(&mut self, id: ValueId) {
+        let is_dead = |holding: &mut Holding| {
+            !holding.is_open && holding.last_read.is_none() && holding.optional_write.is_some()
+        };
+        self.values[id].holdings.retain(|holding| {
+            let dead = holding.optional_write.filter(|_| is_dead(holding));
+            dead.and_then(|write| self.table.row_mut(holding.ready - 1).remove(&write)).is_none()
+        });
+    }
+}
