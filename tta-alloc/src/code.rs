@@ -26,6 +26,8 @@ pub struct Function {
     pub(crate) temps: Temps,
     /// The temporary to spill when this one finds no register. Spill code itself has none.
     pub(crate) origins: SecondaryMap<Temp, Option<Temp>>,
+    /// The most arguments or results that one of its calls passes in the frame.
+    pub(crate) outgoing: u32,
     fixed: FxHashMap<Register, Temp>,
     slots: FxHashMap<Temp, u32>,
 }
@@ -170,7 +172,7 @@ impl Uses for Step {
 impl Function {
     pub(crate) fn new(id: FunctionId, line: u32) -> Self {
         let (blocks, temps, origins, fixed, slots) = Default::default();
-        Self { id, line, blocks, temps, origins, fixed, slots }
+        Self { id, line, blocks, temps, origins, outgoing: 0, fixed, slots }
     }
 
     pub fn block_ids(&self) -> impl Iterator<Item = BlockId> + use<> {

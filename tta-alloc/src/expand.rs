@@ -20,19 +20,8 @@ pub(crate) struct Frame {
 
 impl Frame {
     pub fn of(function: &Function) -> Self {
-        let (mut outgoing, mut spills) = (0, 0);
-        for step in function.steps() {
-            match step.action {
-                Work::Load(Slot::Outgoing(index)) | Work::Store(Slot::Outgoing(index)) => {
-                    outgoing = outgoing.max(index + 1)
-                }
-                Work::Load(Slot::Spill(index)) | Work::Store(Slot::Spill(index)) => {
-                    spills = spills.max(index + 1)
-                }
-                _ => {}
-            }
-        }
-        Self { outgoing, size: outgoing + spills }
+        let spills = function.spill_count() as u32;
+        Self { outgoing: function.outgoing, size: function.outgoing + spills }
     }
 
     fn index(self, slot: Slot) -> u32 {

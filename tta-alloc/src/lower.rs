@@ -205,6 +205,9 @@ impl<'a> Lowerer<'a> {
             (ir::Action::Select, None) => unreachable!("a select has a guard"),
             (ir::Action::Call(callee), _) => {
                 required(&self.convention.call, "call", "for functions")?;
+                let in_frame =
+                    inputs.len().max(outputs.len()).saturating_sub(self.convention.registers.len());
+                self.function.outgoing = self.function.outgoing.max(in_frame as u32);
                 let arguments = self.pass(&inputs, Slot::Outgoing, line);
                 let results = self
                     .convention

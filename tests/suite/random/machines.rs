@@ -201,7 +201,7 @@ fn unit(rng: &mut Rng, operations: &[&str]) -> String {
         }
     };
     let operations = operations.iter().map(&mut entry).join(", ");
-    let mut port = |kind| format!("{{ kind: {kind}{} }}", one_in(rng, 30, ", no_register: true"));
+    let mut port = |kind| format!("{{ kind: {kind}{} }}", one_in(rng, 50, ", no_register: true"));
     let ports =
         format!("in1t: trigger, in2: {}, in3: in, out1: {}, out2: out", port("in"), port("out"));
     format!(

@@ -49,13 +49,17 @@ fn tally(
     };
     let results: Vec<_> = (first..first + cases)
         .into_par_iter()
-        .map(|seed| catch_unwind(AssertUnwindSafe(|| run(seed))).map_err(|_| seed))
+        .map(|seed| catch_unwind(AssertUnwindSafe(|| (seed, run(seed)))).map_err(|_| seed))
         .collect();
     let (words, failures): (Vec<_>, Vec<_>) = results.into_iter().partition_result();
-    let counts = words.into_iter().flatten().counts();
-    counts.iter().sorted().for_each(|(word, count)| println!("{count:>7}  {word}"));
+    let words =
+        words.into_iter().flat_map(|(seed, words)| words.into_iter().map(move |word| (word, seed)));
+    let seeds = words.into_group_map();
+    for (word, seeds) in seeds.iter().sorted() {
+        println!("{:>7}  {word} (first at seed {})", seeds.len(), seeds[0]);
+    }
     assert!(failures.is_empty(), "of {cases} cases, these seeds failed: {failures:?}");
-    move |word| counts.get(word).copied().unwrap_or(0) as f64 / cases as f64
+    move |word| seeds.get(word).map_or(0, Vec::len) as f64 / cases as f64
 }
 
 impl Case {

@@ -256,7 +256,10 @@ impl<'a> Resolver<'a> {
                     .help("return as many here"));
             }
             _ => {
-                return Err(item.whole.error("this belongs in scheduled code").help(SCHEDULED_HINT));
+                return Err(item
+                    .whole
+                    .error("this belongs in scheduled code")
+                    .help(SCHEDULED_HINT));
             }
         };
         Ok(Statement { line, guard, action })

@@ -77,7 +77,7 @@ impl<'a> Scheduler<'a> {
             let guarded = if task.guard.is_some() { " under a guard" } else { "" };
             Diagnostic::new(format!("the interconnect has no way to carry out {what}{guarded}"))
                 .at_line(step.line)
-                .help("connect its ports to more buses")
+                .help("connect its ports to more buses; a port with `no_register` needs a bus and a source of its own in the trigger's cycle")
         })?;
 
         self.commit();
@@ -335,8 +335,15 @@ impl<'a> Scheduler<'a> {
             }),
             Input::Constant(_) => None,
         };
-        let cycle = bypassed.or_else(|| {
+        let sent = bypassed.or_else(|| {
             (first..=trigger).rev().find(|&cycle| self.deliver(input, sink, cycle).is_some())
+        });
+        // A port without a register has only this cycle, in which the trigger may need the same source.
+        let cycle = sent.or_else(|| {
+            let mut files = self.target.routes.files().filter(|_| !latches && first == trigger);
+            files
+                .find_map(|file| self.attempt(|this| this.pass_through(file, input, sink, trigger)))
+                .map(|_| trigger)
         })?;
         self.occupy(storage, cycle, Tenancy { until, holds: Some((input, bits)) });
         Some(())

@@ -194,7 +194,7 @@ impl Scheduler<'_> {
     }
 
     /// Delivers `input` by way of a register in `file`, which later uses nearby can share.
-    fn pass_through(
+    pub fn pass_through(
         &mut self,
         file: FileId,
         input: Input,
