@@ -19,12 +19,13 @@ pub fn fir(passes: u32) -> Vec<i32> {
 
 pub fn crc32(copies: u32) -> u32 {
     let message = black_box(b"The quick brown fox jumps over the lazy dog");
-    let mut crc = u32::MAX;
+    // With a polynomial that it can see, the compiler swaps this algorithm for a table.
+    let (mut crc, polynomial) = (u32::MAX, black_box(0xedb8_8320));
     for _ in 0..copies {
         for &byte in message {
             crc ^= u32::from(byte);
             for _ in 0..8 {
-                crc = if crc & 1 == 1 { crc >> 1 ^ 0xedb8_8320 } else { crc >> 1 };
+                crc = if crc & 1 == 1 { crc >> 1 ^ polynomial } else { crc >> 1 };
             }
         }
     }

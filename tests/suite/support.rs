@@ -114,7 +114,7 @@ impl Outcome {
     }
 }
 
-/// Runs on both engines, which must agree in everything. The simulator is the JIT's.
+/// Runs on both engines and a cycle at a time, which must all agree. The simulator is the JIT's.
 pub fn simulate<'a>(
     machine: &'a Machine,
     program: &'a Program,
@@ -130,6 +130,17 @@ pub fn simulate<'a>(
         translated.0,
         "the engines disagree on:\n{}",
         tta_asm::write_tta(machine, program)
+    );
+    let (mut stepper, mut output) =
+        (Simulator::new(machine, program, Engine::Interpreter), Vec::new());
+    let mut status = stepper.run(Some(0), &mut output).unwrap();
+    while status == Status::Paused && Some(stepper.cycle()) != limit {
+        status = stepper.step(&mut output).unwrap();
+    }
+    assert_eq!(
+        Outcome::of(machine, program, &stepper, status, output),
+        translated.0,
+        "stepping disagrees"
     );
     translated
 }

@@ -1,125 +1,194 @@
-//! Runs decoded steps one at a time. It defines what they mean, and it alone reports faults.
+//! Runs blocks, and hands those that have translations to the JIT.
 
-use adf::operation::lookup;
+use adf::operation::{Access, ByteOrder, Primitive};
+use adf::{SpaceId, Width};
 use cranelift_entity::EntityRef;
 
+use crate::block::{self, Block, BlockId, Blocks, Condition, Onward};
 use crate::decode::{Decoded, Slot, Step};
+use crate::execute::{World, execute};
+use crate::jit::Jit;
 use crate::profile::{Edge, Profile};
 use crate::state::{Console, State};
+use crate::stepper::Stop;
 
-/// Why an engine gave control back.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Stop {
-    /// Between two cycles, with more to run.
-    Paused,
-    Finished,
-    /// The step at this index faulted, or could not write its output.
-    Failed(usize),
-    /// The jump whose delay slots have just run leads nowhere.
-    BadTarget(u64),
-}
+macro_rules! quick {
+    ($($primitive:ident),*) => {
+        /// A step whose commonest forms have cases of their own, so that one dispatch finds them.
+        #[derive(Clone, Copy)]
+        pub(crate) enum Quick {
+            $($primitive { to: Slot, a: Slot, b: Slot },)*
+            LoadWord { to: Slot, space: SpaceId, address: Slot },
+            Select { to: Slot, test: Slot, then: Slot, otherwise: Slot },
+            /// The block's step at the same index.
+            Other,
+        }
 
-/// Runs until the cycle count reaches `limit`, which must lie ahead, or until `pause` asks for it
-/// after a jump. `pause` sees the target and the cycle count.
-pub(crate) fn run(
-    decoded: &Decoded,
-    state: &mut State,
-    profile: &mut Profile,
-    console: &mut Console,
-    limit: u64,
-    pause: impl Fn(usize, u64) -> bool,
-) -> Stop {
-    let (steps, slots) = (&decoded.steps[..], &mut state.slots[..]);
-    let (mut cycle, mut pc) = (state.cycle, state.pc);
-    let mut next = decoded.starts[pc];
-    macro_rules! slot {
-        ($slot:expr) => {
-            slots[$slot.index()]
-        };
-    }
-    let stop = loop {
-        let Some(step) = steps.get(next) else { break Stop::Finished };
-        next += 1;
-        match *step {
-            Step::Copy { to, from } => slot!(to) = slot!(from),
-            Step::CopyIf { to, from, test } => {
-                slot!(to) =
-                    std::hint::select_unpredictable(slot!(test) != 0, slot!(from), slot!(to))
-            }
-            Step::Apply { primitive, width, to, a, b } => {
-                slot!(to) = primitive.apply(width, slot!(a), slot!(b))
-            }
-            Step::Lookup { to, table, index } => {
-                slot!(to) = lookup(&decoded.tables[table as usize], slot!(index))
-            }
-            Step::Cycle { to } => slot!(to) = cycle,
-            Step::Load { to, space, access, address } => {
-                match state.memories[space].load(access, slot!(address)) {
-                    Some(value) => slot!(to) = value,
-                    None => break Stop::Failed(next - 1),
-                }
-            }
-            Step::Store { from, space, access, address } => {
-                if state.memories[space].store(access, slot!(address), slot!(from)).is_none() {
-                    break Stop::Failed(next - 1);
-                }
-            }
-            Step::Output { from } => {
-                if !console.put(slot!(from) as u8) {
-                    break Stop::Failed(next - 1);
-                }
-            }
-            Step::Post { to, from, delay } => {
-                state.posts.due(cycle + u64::from(delay)).push((to, slot!(from)))
-            }
-            Step::Forbid { slot, soonest, latest } => {
-                let mut cycles = cycle + u64::from(soonest)..cycle + u64::from(latest) + 1;
-                if cycles.any(|cycle| state.posts.due(cycle).iter().any(|&(to, _)| to == slot)) {
-                    break Stop::Failed(next - 1);
-                }
-            }
-            Step::Trap { test } if slot!(test) != 0 => break Stop::Failed(next - 1),
-            Step::When { test, steps } if slot!(test) == 0 => next += steps as usize,
-            Step::Trap { .. } | Step::When { .. } => {}
-            Step::Next { ends } => {
-                let mut jump = None;
-                let landing = state.posts.due(cycle);
-                for &(to, value) in &*landing {
-                    slot!(to) = value;
-                    jump = if to == Slot::JUMP { Some(value) } else { jump };
-                }
-                landing.clear();
-                (cycle, pc) = (cycle + 1, pc + 1);
-                if ends {
-                    break Stop::Finished;
-                } else if let Some(target) = jump {
-                    let Some(target) = follow(decoded, profile, pc - 1, target) else {
-                        break Stop::BadTarget(target);
-                    };
-                    (pc, next) = (target, decoded.starts[target]);
-                    if pause(pc, cycle) {
-                        break Stop::Paused;
-                    }
-                }
-                if cycle == limit {
-                    break Stop::Paused;
+        impl From<Step> for Quick {
+            fn from(step: Step) -> Self {
+                match step {
+                    $(Step::Apply { primitive: Primitive::$primitive, width: Width::WORD, to, a, b } => Self::$primitive { to, a, b },)*
+                    Step::Load { to, space, access: WORD_ACCESS, address } => Self::LoadWord { to, space, address },
+                    Step::Select { to, test, then, otherwise } => Self::Select { to, test, then, otherwise },
+                    _ => Self::Other,
                 }
             }
         }
+
+        /// Absent if a step faults.
+        #[inline(always)]
+        fn run_steps(block: &Block, slots: &mut [u64], world: &mut World) -> Option<()> {
+            let mut index = 0;
+            while let Some(&quick) = block.quick.get(index) {
+                index += 1 + match quick {
+                    $(Quick::$primitive { to, a, b } => {
+                        execute(Step::Apply { primitive: Primitive::$primitive, width: Width::WORD, to, a, b }, slots, world)
+                    })*
+                    Quick::LoadWord { to, space, address } => execute(Step::Load { to, space, access: WORD_ACCESS, address }, slots, world),
+                    Quick::Select { to, test, then, otherwise } => execute(Step::Select { to, test, then, otherwise }, slots, world),
+                    Quick::Other => execute_rare(block.steps[index], slots, world),
+                }?;
+            }
+            Some(())
+        }
     };
-    (state.cycle, state.pc) = (cycle, pc);
-    stop
 }
 
-/// Counts a jump from the delay slot at `from`, if `target` is in the program or just past it.
-#[inline]
-pub(crate) fn follow(
-    decoded: &Decoded,
-    profile: &mut Profile,
-    from: usize,
-    target: u64,
-) -> Option<usize> {
-    let to = usize::try_from(target).ok().filter(|&to| to <= decoded.len())?;
-    profile.count(Edge { from, to });
-    Some(to)
+quick!(Add, Sub, Mul, And, Or, Xor, Shl, ShrSigned, ShrUnsigned, Eq, Ne, LtSigned, LtUnsigned);
+
+const WORD_ACCESS: Access = Access { cells: 4, order: ByteOrder::Little };
+
+#[inline(never)]
+fn execute_rare(step: Step, slots: &mut [u64], world: &mut World) -> Option<usize> {
+    execute(step, slots, world)
+}
+
+pub(crate) enum Outcome {
+    Stopped(Stop),
+    /// A fault comes soon after this cycle. The state is no longer valid.
+    FaultsAfter(u64),
+}
+
+/// A block, and the index of the way by which it was left.
+pub(crate) type Departure = (BlockId, usize);
+
+pub(crate) struct Interpreter<'a> {
+    pub decoded: &'a mut Decoded,
+    pub blocks: &'a mut Blocks,
+    pub state: &'a mut State,
+    pub profile: &'a mut Profile,
+    pub console: Console<'a>,
+    pub limit: u64,
+}
+
+impl Interpreter<'_> {
+    /// Runs whole blocks, for as long as they end within the limit.
+    pub fn run(&mut self, mut jit: Option<&mut Jit>) -> Outcome {
+        let mut block = self.blocks.enter(self.decoded, self.state);
+        while self.state.cycle + self.blocks.all[block].cycles <= self.limit {
+            let translated = jit.as_mut().and_then(|jit| jit.run(self, block));
+            let departure = translated.unwrap_or_else(|| {
+                let start = self.state.cycle;
+                let departure =
+                    self.interpret(block, jit.as_ref().map_or(u64::MAX, |jit| jit.patience()));
+                jit.iter_mut().for_each(|jit| jit.note_interpreted(self.state.cycle - start));
+                departure
+            });
+            let Some(departure) = departure else { return Outcome::FaultsAfter(self.state.cycle) };
+            match self.follow(departure) {
+                Ok(next) => block = next,
+                Err(stop) => {
+                    block::leave(&self.blocks.all[departure.0].ways[departure.1].shape, self.state);
+                    return Outcome::Stopped(stop);
+                }
+            }
+        }
+        block::leave(&self.blocks.all[block].shape, self.state);
+        Outcome::Stopped(Stop::Paused)
+    }
+
+    /// Goes on from a way whose writes are made and whose target is in [`Slot::JUMP`].
+    fn follow(&mut self, departure @ (from, way): Departure) -> Result<BlockId, Stop> {
+        let (end, length) = (self.blocks.all[from].end(), self.decoded.len());
+        self.state.pc = end;
+        let address =
+            match (self.blocks.all[from].ways[way].onward, self.state.slots[Slot::JUMP.index()]) {
+                (Onward::End, _) => return Err(Stop::Finished),
+                (Onward::Fall, _) => end,
+                (Onward::Jump(_), target) if target > length as u64 => {
+                    return Err(Stop::BadTarget(target));
+                }
+                (Onward::Jump(_), target) => {
+                    let edge = self.profile.id(Edge { from: end - 1, to: target as usize });
+                    self.profile.counts[edge] += 1;
+                    target as usize
+                }
+            };
+        self.state.pc = address;
+        if address == length {
+            return Err(Stop::Finished);
+        }
+        let next = self.blocks.link(self.decoded, self.profile, departure, address).block;
+        self.decoded.slots.initialize(&mut self.state.slots);
+        Ok(next)
+    }
+
+    /// Runs from block to block along known links, for about `patience` cycles at the most.
+    /// Absent if a step faults.
+    #[inline(never)]
+    fn interpret(&mut self, mut id: BlockId, patience: u64) -> Option<Departure> {
+        let State { cycle, slots, memories, .. } = self.state;
+        let (slots, blocks) = (&mut slots[..], &mut self.blocks.all);
+        let mut world =
+            World { decoded: self.decoded, memories, console: &mut self.console, cycle: *cycle };
+        let last = self.limit.min(cycle.saturating_add(patience));
+        let departure = loop {
+            blocks[id].runs += 1;
+            let block = &blocks[id];
+            if run_steps(block, slots, &mut world).is_none() {
+                break None;
+            }
+            world.cycle += block.cycles;
+
+            let holds = |slots: &[u64], condition: Option<Condition>| {
+                condition.is_none_or(|it| slots[it.test.index()] == it.when.into())
+            };
+            let (index, way) = block
+                .ways
+                .iter()
+                .enumerate()
+                .find(|(_, way)| holds(slots, way.condition))
+                .expect("the last way has no condition");
+            for &(counter, condition) in &way.counts {
+                slots[counter.index()] += u64::from(holds(slots, condition));
+            }
+            let target = if let Onward::Jump(target) = way.onward {
+                slots[target.index()]
+            } else {
+                block.end() as u64
+            };
+            let link = way.links.iter().find(|link| link.address as u64 == target);
+            let Some(link) = link.filter(|link| {
+                !blocks[link.block].is_translated && world.cycle + blocks[link.block].cycles <= last
+            }) else {
+                let values: smallvec::SmallVec<[u64; 32]> =
+                    way.writes.iter().map(|&(_, from)| slots[from.index()]).collect();
+                way.writes
+                    .iter()
+                    .zip(values)
+                    .for_each(|(&(to, _), value)| slots[to.index()] = value);
+                slots[Slot::JUMP.index()] = target;
+                break Some((id, index));
+            };
+            for &(to, from) in &link.copies {
+                slots[to.index()] = slots[from.index()];
+            }
+            if let Some(edge) = link.edge {
+                self.profile.counts[edge] += 1;
+            }
+            id = link.block;
+        };
+        *cycle = world.cycle;
+        departure
+    }
 }

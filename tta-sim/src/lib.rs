@@ -11,7 +11,9 @@
 //! assert_eq!((simulator.cycle(), output), (1, b"H".to_vec()));
 //! ```
 
+mod block;
 mod decode;
+mod execute;
 mod fault;
 mod interpreter;
 mod jit;
@@ -21,6 +23,7 @@ mod profile;
 mod simulator;
 mod state;
 mod statistics;
+mod stepper;
 
 pub use fault::{Cause, Fault};
 pub use simulator::{Engine, InFlight, Simulator, Status};

@@ -18,8 +18,7 @@ pub(crate) struct Profile {
     pub edges: PrimaryMap<EdgeId, Edge>,
     pub counts: PrimaryMap<EdgeId, u64>,
     ids: FxHashMap<Edge, EdgeId>,
-    /// The edge last taken from each address, which is nearly always the next one too.
-    recent: Vec<Option<EdgeId>>,
+    instructions: usize,
 }
 
 impl Profile {
@@ -28,7 +27,7 @@ impl Profile {
             edges: PrimaryMap::new(),
             counts: PrimaryMap::new(),
             ids: FxHashMap::default(),
-            recent: vec![None; instructions],
+            instructions,
         }
     }
 
@@ -37,15 +36,6 @@ impl Profile {
             self.counts.push(0);
             self.edges.push(edge)
         })
-    }
-
-    #[inline]
-    pub fn count(&mut self, edge: Edge) {
-        let id = self.recent[edge.from]
-            .filter(|&id| self.edges[id] == edge)
-            .unwrap_or_else(|| self.id(edge));
-        self.recent[edge.from] = Some(id);
-        self.counts[id] += 1;
     }
 
     /// The edges that the run has taken, and how often.
@@ -59,7 +49,7 @@ impl Profile {
 
     /// How control has flowed, in a run that is now about to execute `pc`.
     pub fn flow(&self, pc: usize) -> Flow {
-        let length = self.recent.len();
+        let length = self.instructions;
         let (mut arrivals, mut departures) = (vec![0; length + 1], vec![0; length]);
         for (edge, count) in self.taken() {
             arrivals[edge.to] += count;

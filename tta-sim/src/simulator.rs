@@ -7,11 +7,13 @@ use adf::{Machine, PortId, SpaceId, Storage, Width};
 use cranelift_entity::EntityRef;
 use tta_asm::Program;
 
+use crate::block::Blocks;
 use crate::decode::{Decoded, Step};
-use crate::interpreter::{self, Stop};
-use crate::jit::{Jit, Outcome};
+use crate::interpreter::{Interpreter, Outcome};
+use crate::jit::Jit;
 use crate::profile::Profile;
 use crate::state::{Console, OutputCount, State};
+use crate::stepper::{self, Stop};
 use crate::{Cause, Fault, Statistics};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -56,10 +58,10 @@ pub struct Simulator<'a> {
     state: State,
     status: Status,
     profile: Profile,
+    blocks: Blocks,
     jit: Option<Jit>,
     output: OutputCount,
     edits: Vec<Edit>,
-    translated_cycles: u64,
 }
 
 impl<'a> Simulator<'a> {
@@ -72,72 +74,50 @@ impl<'a> Simulator<'a> {
             program,
             status: if decoded.len() == 0 { Status::Finished } else { Status::Paused },
             profile: Profile::new(decoded.len()),
-            jit: (engine != Engine::Interpreter).then(|| Jit::new(&decoded, engine == Engine::Jit)),
+            blocks: Blocks::default(),
+            jit: (engine != Engine::Interpreter).then(|| Jit::new(engine == Engine::Jit)),
             decoded,
             state,
             output: OutputCount::default(),
             edits: Vec::new(),
-            translated_cycles: 0,
         }
     }
 
-    /// Runs one cycle in the interpreter.
+    /// Runs one cycle, in the interpreter.
     pub fn step(&mut self, output: &mut dyn Write) -> io::Result<Status> {
-        self.interpret(self.state.cycle + 1, output)?;
+        self.step_to(self.state.cycle + 1, output)?;
         Ok(self.status.clone())
     }
 
     /// Runs to the end, or until the cycle count reaches `limit`. Fails only if `output` does.
     pub fn run(&mut self, limit: Option<u64>, output: &mut dyn Write) -> io::Result<Status> {
         let limit = limit.unwrap_or(u64::MAX);
-        while self.status == Status::Paused && self.state.cycle < limit {
-            let Some(jit) = &mut self.jit else {
-                self.interpret(limit, output)?;
-                break;
+        if self.status == Status::Paused {
+            let mut interpreter = Interpreter {
+                decoded: &mut self.decoded,
+                blocks: &mut self.blocks,
+                state: &mut self.state,
+                profile: &mut self.profile,
+                console: Console { sink: output, count: &mut self.output, error: None },
+                limit,
             };
-            let mut console = Console { sink: output, count: &mut self.output, error: None };
-            let before = self.state.cycle;
-            let outcome =
-                jit.run(&self.decoded, &mut self.state, &mut self.profile, &mut console, limit);
-            if let Some(Outcome::Stopped(_)) = outcome {
-                self.translated_cycles += self.state.cycle - before;
-            }
-            let outcome = outcome.unwrap_or_else(|| {
-                let pause = jit.wants_control(before);
-                let stop = interpreter::run(
-                    &self.decoded,
-                    &mut self.state,
-                    &mut self.profile,
-                    &mut console,
-                    limit,
-                    pause,
-                );
-                jit.note_interpreted(self.state.cycle - before);
-                Outcome::Stopped(stop)
-            });
-            console.error.map_or(Ok(()), Err)?;
+            let outcome = interpreter.run(self.jit.as_mut());
+            interpreter.console.error.map_or(Ok(()), Err)?;
             match outcome {
                 Outcome::Stopped(stop) => self.note(stop),
-                Outcome::FaultsAfter(cycle) => {
-                    self.replay(cycle, output)?;
-                    self.interpret(limit, output)?;
-                }
+                Outcome::FaultsAfter(cycle) => self.replay(cycle, output)?,
             }
         }
+        // What is left is the part of a block before the limit, or before a fault.
+        self.step_to(limit, output)?;
         Ok(self.status.clone())
     }
 
-    fn interpret(&mut self, limit: u64, output: &mut dyn Write) -> io::Result<()> {
-        if self.status == Status::Paused && self.state.cycle < limit {
+    fn step_to(&mut self, limit: u64, output: &mut dyn Write) -> io::Result<()> {
+        while self.status == Status::Paused && self.state.cycle < limit {
             let mut console = Console { sink: output, count: &mut self.output, error: None };
-            let stop = interpreter::run(
-                &self.decoded,
-                &mut self.state,
-                &mut self.profile,
-                &mut console,
-                limit,
-                |_, _| false,
-            );
+            let stop =
+                stepper::cycle(&self.decoded, &mut self.state, &mut self.profile, &mut console);
             console.error.map_or(Ok(()), Err)?;
             self.note(stop);
         }
@@ -146,12 +126,13 @@ impl<'a> Simulator<'a> {
 
     /// Brings back the state of an earlier `cycle` by running from the start.
     ///
-    /// Translated code keeps no state for its fault checks, which is much of its speed. The price
+    /// Blocks keep no state for their fault checks, which is much of their speed. The price
     /// is this second run, paid once and only by a run that faults.
     fn replay(&mut self, cycle: u64, output: &mut dyn Write) -> io::Result<()> {
         self.state = State::new(self.machine, self.program, &self.decoded);
         self.profile.counts.values_mut().for_each(|count| *count = 0);
-        (self.output.produced, self.translated_cycles) = (0, 0);
+        self.output.produced = 0;
+        self.jit.iter_mut().for_each(|jit| jit.cycles = 0);
         for edit in std::mem::take(&mut self.edits) {
             self.run(Some(edit.cycle), output)?;
             self.write_memory(edit.space, edit.address, edit.cells);
@@ -207,7 +188,7 @@ impl<'a> Simulator<'a> {
 
     /// How many of those ran as translated code.
     pub fn translated_cycles(&self) -> u64 {
-        self.translated_cycles
+        self.jit.as_ref().map_or(0, |jit| jit.cycles)
     }
 
     /// The address of the instruction that runs next, or that faulted.

@@ -28,7 +28,9 @@ impl State {
         }
         let posts =
             Posts(vec![Vec::new(); (usize::from(decoded.longest_delay) + 1).next_power_of_two()]);
-        Self { cycle: 0, pc: 0, slots: decoded.slots.initial_values(), posts, memories }
+        let mut slots = Vec::new();
+        decoded.slots.initialize(&mut slots);
+        Self { cycle: 0, pc: 0, slots, posts, memories }
     }
 }
 

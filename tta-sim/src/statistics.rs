@@ -39,8 +39,10 @@ impl Statistics {
         let flow = profile.flow(state.pc);
         let runs = |address: usize, transport: &Move| {
             let Some(guard) = transport.guard else { return flow.executed[address] };
-            let ones = state.slots[decoded.guard_counters[&(address, guard.storage)].index()];
-            if guard.inverted { flow.executed[address] - ones } else { ones }
+            let squashes =
+                |guard| Some(state.slots[decoded.squashes.get(&(address, guard))?.index()]);
+            let opposite = || squashes(guard.opposite()).expect("one of the two is counted");
+            squashes(guard).map_or_else(opposite, |squashes| flow.executed[address] - squashes)
         };
         let is_general = |register: &Register| machine.files[register.file].is_general();
 

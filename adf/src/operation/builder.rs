@@ -62,15 +62,12 @@ impl Builder {
         let a_bits = self.bits[a];
         match (primitive, self.as_constant(a), self.as_constant(b)) {
             (_, Some(a), Some(b)) => self.constant(primitive.apply(width, a, b), Width::MAX).node,
-            (Add | Sub | Or | Xor | Shl | ShrSigned | ShrUnsigned, _, Some(0)) => a,
+            (_, _, Some(b)) if primitive.passes_through(width, a_bits, b) => a,
             (And | Mul, _, Some(0)) => b,
-            (And, _, Some(mask)) if a_bits.cut(mask) == a_bits.mask() => a,
             (RemUnsigned, _, Some(divisor)) if divisor.is_power_of_two() => {
                 let mask = self.constant(divisor - 1, width).node;
                 self.apply_at(And, width, a, mask)
             }
-            (Ne, _, Some(0)) if a_bits == Width::BIT => a,
-            (SignExtend, _, Some(bits)) if bits >= width.bits().into() => a,
             _ => {
                 let bits = primitive.result_bits(width, a_bits, self.bits[b]);
                 self.node(Node::Apply { primitive, width, a, b }, bits)

@@ -78,7 +78,7 @@ impl Primitive {
             ShrUnsigned => a >> amount(),
             RotateLeft => a << amount() | a.unbounded_shr(bits - amount() as u32),
             SignExtend => Width::clamped(b as u32).signed(a) as u64,
-            LeadingZeros => (a.leading_zeros() - (64 - bits)).into(),
+            LeadingZeros => a.leading_zeros().saturating_sub(64 - bits).into(),
             CountOnes => a.count_ones().into(),
             Eq => (a == b).into(),
             Ne => (a != b).into(),
@@ -97,6 +97,18 @@ impl Primitive {
         use Primitive::*;
         matches!(self, Add | Mul | MulHighSigned | MulHighUnsigned | And | Or | Xor | Eq | Ne)
             || matches!(self, FloatAdd | FloatMul | FloatEq)
+    }
+
+    /// Whether the result is just `a`, whatever value of at most `a_bits` that is.
+    pub fn passes_through(self, width: Width, a_bits: Width, b: u64) -> bool {
+        use Primitive::*;
+        match self {
+            Add | Sub | Or | Xor | Shl | ShrSigned | ShrUnsigned => b == 0,
+            And => a_bits.cut(b) == a_bits.mask(),
+            Ne => b == 0 && a_bits == Width::BIT,
+            SignExtend => b >= width.bits().into(),
+            _ => false,
+        }
     }
 
     /// An upper bound on the result's significant bits, given such bounds for the arguments.

@@ -49,9 +49,8 @@ pub(super) fn decode(machine: &Machine, program: &Program) -> Decoded {
         starts: vec![0],
         tables: Vec::new(),
         blames: Vec::new(),
-        guard_counters: FxHashMap::default(),
+        squashes: FxHashMap::default(),
         longest_delay: 0,
-        has_hardware_loops: false,
     };
     let claims = operation::claims(machine, program);
     let mut decoder = Decoder { machine, program, out, address: 0, temporaries: 0, claims };
@@ -61,7 +60,7 @@ pub(super) fn decode(machine: &Machine, program: &Program) -> Decoded {
     {
         (decoder.address, decoder.temporaries) = (address, 0);
         decoder.instruction(instruction, loop_ends.at(address));
-        decoder.emit(Step::Next { ends });
+        decoder.out.steps.extend(ends.then_some(Step::End));
         decoder.out.starts.push(decoder.out.steps.len());
     }
     decoder.out
@@ -71,18 +70,15 @@ impl Decoder<'_> {
     fn instruction(&mut self, instruction: &Instruction, closes_loop: Option<&Move>) {
         let machine = self.machine;
         let guarded = instruction.moves.iter().filter_map(|transport| transport.guard);
-        let bits = guarded
-            .map(|guard| guard.storage)
-            .unique()
-            .map(|storage| (storage, self.guard_bit(storage)))
-            .collect_vec();
+        let guards = guarded.unique_by(|guard| guard.storage);
+        let bits = guards.map(|guard| (guard, self.guard_bit(guard.storage))).collect_vec();
 
         let mut transports = SmallVec::<[Transport; 8]>::new();
         for text in &instruction.moves {
             let runs = text.guard.map(|guard| {
                 let &(_, bit) = bits
                     .iter()
-                    .find(|(storage, _)| *storage == guard.storage)
+                    .find(|(other, _)| other.storage == guard.storage)
                     .expect("just evaluated");
                 if guard.inverted {
                     self.apply_constant(Primitive::Xor, Width::BIT, bit, 1)
@@ -115,16 +111,10 @@ impl Decoder<'_> {
         }
         closes_loop.into_iter().for_each(|start| self.close_loop(start));
         // Last, so that a cycle that faults counts for nothing.
-        for (storage, bit) in bits {
+        for (guard, test) in bits {
             let counter = self.out.slots.kinds.push(Kind::Counter);
-            self.out.guard_counters.insert((self.address, storage), counter);
-            self.emit(Step::Apply {
-                primitive: Primitive::Add,
-                width: Width::MAX,
-                to: counter,
-                a: counter,
-                b: bit,
-            });
+            self.out.squashes.insert((self.address, guard), counter);
+            self.emit(Step::Count { counter, test, when: guard.inverted });
         }
     }
 
@@ -264,7 +254,10 @@ impl Decoder<'_> {
         match self.out.steps[head + 1..] {
             [] => self.out.steps.truncate(head),
             [Step::Copy { to, from }] => {
-                _ = self.out.steps.splice(head.., [Step::CopyIf { to, from, test }])
+                _ = self
+                    .out
+                    .steps
+                    .splice(head.., [Step::Select { to, test, then: from, otherwise: to }])
             }
             ref steps => self.out.steps[head] = Step::When { test, steps: steps.len() as u32 },
         }

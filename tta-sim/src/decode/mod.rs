@@ -8,14 +8,15 @@
 mod instruction;
 mod operation;
 mod slots;
+mod step;
 
 use std::sync::Arc;
 
-use adf::operation::{Access, Primitive};
-use adf::{Machine, SpaceId, Storage, Width};
+use adf::{Guard, Machine};
 use cranelift_entity::entity_impl;
 use rustc_hash::FxHashMap;
-pub(crate) use slots::{Kind, Slots};
+pub(crate) use slots::{Extra, Kind, Slots};
+pub(crate) use step::Step;
 use tta_asm::{Move, Program};
 
 use crate::Cause;
@@ -27,94 +28,6 @@ entity_impl!(Slot, "slot");
 impl Slot {
     /// A value that lands here is the address of the next instruction.
     pub const JUMP: Self = Self(0);
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Step {
-    Copy {
-        to: Slot,
-        from: Slot,
-    },
-    CopyIf {
-        to: Slot,
-        from: Slot,
-        test: Slot,
-    },
-    Apply {
-        primitive: Primitive,
-        width: Width,
-        to: Slot,
-        a: Slot,
-        b: Slot,
-    },
-    Lookup {
-        to: Slot,
-        table: u32,
-        index: Slot,
-    },
-    Cycle {
-        to: Slot,
-    },
-    Load {
-        to: Slot,
-        space: SpaceId,
-        access: Access,
-        address: Slot,
-    },
-    Store {
-        from: Slot,
-        space: SpaceId,
-        access: Access,
-        address: Slot,
-    },
-    Output {
-        from: Slot,
-    },
-    /// Lands at the end of the cycle that is `delay` ahead.
-    Post {
-        to: Slot,
-        from: Slot,
-        delay: u16,
-    },
-    /// Faults if a post to `slot` lands from `soonest` to `latest` cycles ahead.
-    Forbid {
-        slot: Slot,
-        soonest: u16,
-        latest: u16,
-    },
-    Trap {
-        test: Slot,
-    },
-    /// The next `steps` run only if `test` is 1.
-    When {
-        test: Slot,
-        steps: u32,
-    },
-    /// Closes an instruction. `ends` closes the run too.
-    Next {
-        ends: bool,
-    },
-}
-
-impl Step {
-    pub fn slots(self) -> impl Iterator<Item = Slot> {
-        let slots = match self {
-            Self::CopyIf { to: a, from: b, test: c } | Self::Apply { to: a, a: b, b: c, .. } => {
-                [Some(a), Some(b), Some(c)]
-            }
-            Self::Copy { to: a, from: b }
-            | Self::Lookup { to: a, index: b, .. }
-            | Self::Load { to: a, address: b, .. }
-            | Self::Store { from: a, address: b, .. }
-            | Self::Post { to: a, from: b, .. } => [Some(a), Some(b), None],
-            Self::Cycle { to: a }
-            | Self::Output { from: a }
-            | Self::Trap { test: a }
-            | Self::When { test: a, .. } => [Some(a), None, None],
-            Self::Forbid { .. } | Self::Next { .. } => [None; 3],
-        };
-        slots.into_iter().flatten()
-    }
 }
 
 /// What to report if the step at an index faults.
@@ -133,11 +46,9 @@ pub(crate) struct Decoded {
     pub tables: Vec<Arc<[u64]>>,
     /// In the order of their steps.
     pub blames: Vec<Blame>,
-    /// The slot that counts how often a guard's bit was 1 at an address.
-    pub guard_counters: FxHashMap<(usize, Storage), Slot>,
+    /// The slot that counts how often a guard failed at an address. Opposite guards share one.
+    pub squashes: FxHashMap<(usize, Guard), Slot>,
     pub longest_delay: u16,
-    /// A loop can jump back while a jump is in its delay slots.
-    pub has_hardware_loops: bool,
 }
 
 impl Decoded {
@@ -147,10 +58,6 @@ impl Decoded {
 
     pub fn len(&self) -> usize {
         self.starts.len() - 1
-    }
-
-    pub fn steps_at(&self, address: usize) -> &[Step] {
-        &self.steps[self.starts[address]..self.starts[address + 1]]
     }
 
     pub fn blame(&self, step: usize) -> &Blame {

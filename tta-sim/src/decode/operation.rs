@@ -244,8 +244,12 @@ impl Decoder<'_> {
                     self.emit(Step::Apply { primitive, width, to, a: slot(a), b: slot(b) })
                 }
                 Node::Select { test, then, otherwise } => {
-                    self.emit(Step::Copy { to, from: slot(otherwise) });
-                    self.emit(Step::CopyIf { to, from: slot(then), test: slot(test) });
+                    self.emit(Step::Select {
+                        to,
+                        test: slot(test),
+                        then: slot(then),
+                        otherwise: slot(otherwise),
+                    });
                 }
                 Node::Lookup { table, index } => {
                     self.emit(Step::Lookup {
@@ -406,7 +410,6 @@ impl Decoder<'_> {
     pub fn close_loop(&mut self, text: &Move) {
         let [remaining, start, end] =
             [Extra::LoopCount, Extra::LoopStart, Extra::LoopEnd].map(|it| self.out.slots.wide(it));
-        self.out.has_hardware_loops = true;
         let is_last = self.apply_constant(Primitive::Eq, Width::MAX, end, self.address as u64 + 1);
         self.when(Some(is_last), |this| {
             let is_open = this.apply_constant(Primitive::Ne, Width::MAX, remaining, 0);

@@ -13,7 +13,7 @@ pub(crate) enum Kind {
     /// Keeps a value of this width from cycle to cycle.
     Stored(Width),
     Constant(u64),
-    /// Lives within one instruction.
+    /// Lives within one instruction, or one block.
     Temporary,
     /// Only ever added to.
     Counter,
@@ -23,7 +23,7 @@ pub(crate) enum Kind {
 
 /// State that only some programs need.
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub(super) enum Extra {
+pub(crate) enum Extra {
     Constant(u64),
     Temporary(u32),
     /// What a guard sees of a register or port.
@@ -39,6 +39,10 @@ pub(super) enum Extra {
     LoopCount,
     LoopStart,
     LoopEnd,
+    /// Between blocks: the value of the n-th post in flight, which goes to this slot.
+    Carried(usize, Slot),
+    /// 1 if the n-th post in flight is really there.
+    IsCarried(usize),
 }
 
 pub(crate) struct Slots {
@@ -49,7 +53,7 @@ pub(crate) struct Slots {
 }
 
 impl Slots {
-    pub(super) fn new(machine: &Machine) -> Self {
+    pub fn new(machine: &Machine) -> Self {
         let mut kinds = PrimaryMap::from(vec![Kind::Signal]);
         let first_port = kinds.len() as u32;
         kinds.extend(machine.ports.values().map(|port| Kind::Stored(port.width)));
@@ -68,19 +72,19 @@ impl Slots {
         })
     }
 
-    pub(super) fn extra(&mut self, extra: Extra, kind: Kind) -> Slot {
+    pub fn extra(&mut self, extra: Extra, kind: Kind) -> Slot {
         *self.extras.entry(extra).or_insert_with(|| self.kinds.push(kind))
     }
 
-    pub(super) fn existing(&self, extra: &Extra) -> Option<Slot> {
+    pub fn existing(&self, extra: &Extra) -> Option<Slot> {
         self.extras.get(extra).copied()
     }
 
-    pub(super) fn constant(&mut self, value: u64) -> Slot {
+    pub fn constant(&mut self, value: u64) -> Slot {
         self.extra(Extra::Constant(value), Kind::Constant(value))
     }
 
-    pub(super) fn wide(&mut self, extra: Extra) -> Slot {
+    pub fn wide(&mut self, extra: Extra) -> Slot {
         self.extra(extra, Kind::Stored(Width::MAX))
     }
 
@@ -91,7 +95,22 @@ impl Slots {
         }
     }
 
-    pub fn initial_values(&self) -> Vec<u64> {
-        self.kinds.keys().map(|slot| self.as_constant(slot).unwrap_or(0)).collect()
+    /// An upper bound on the significant bits of anything but a temporary.
+    pub fn bits(&self, slot: Slot) -> Width {
+        match self.kinds[slot] {
+            Kind::Stored(width) => width,
+            Kind::Constant(value) => Width::of(value),
+            _ => Width::MAX,
+        }
+    }
+
+    pub fn is_stored(&self, slot: Slot) -> bool {
+        matches!(self.kinds[slot], Kind::Stored(_))
+    }
+
+    /// Gives `values` the initial value of each slot that it does not have yet.
+    pub fn initialize(&self, values: &mut Vec<u64>) {
+        let new = (values.len() as u32..self.kinds.len() as u32).map(Slot::from_u32);
+        values.extend(new.map(|slot| self.as_constant(slot).unwrap_or(0)));
     }
 }

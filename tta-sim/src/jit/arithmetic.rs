@@ -1,4 +1,4 @@
-//! Translates primitives, folding what is known when translating.
+//! Translates primitives.
 
 use adf::Width;
 use adf::operation::Primitive::{self, *};
@@ -73,17 +73,8 @@ impl Translator<'_, '_> {
     }
 
     pub fn apply(&mut self, primitive: Primitive, width: Width, a: Known, b: Known) -> Known {
-        match (primitive, a, b) {
-            (_, Known::Constant(a), Known::Constant(b)) => {
-                return Known::Constant(primitive.apply(width, a, b));
-            }
-            (_, Known::Constant(_), _) if primitive.is_commutative() => {
-                return self.apply(primitive, width, b, a);
-            }
-            (Add | Sub | Or | Xor | Shl | ShrUnsigned, _, Known::Constant(0)) => return a,
-            (And, _, Known::Constant(0)) => return b,
-            (And, _, Known::Constant(mask)) if a.bits().cut(mask) == a.bits().mask() => return a,
-            _ => {}
+        if b.as_constant().is_some_and(|b| primitive.passes_through(width, a.bits(), b)) {
+            return a;
         }
         let bits = primitive.result_bits(width, a.bits(), b.bits());
         let value = match primitive {

@@ -31,13 +31,8 @@ impl Translator<'_, '_> {
                 part = self.builder.ins().bswap(part);
             }
             let part = Known::Value(self.convert(part, type_of(bits)), bits);
-            let part = self.apply(
-                Primitive::Shl,
-                Width::clamped(bits.bits() + shift),
-                part,
-                Known::Constant(shift.into()),
-            );
-            result = self.apply(Primitive::Or, result.bits().max(part.bits()), result, part);
+            let part = self.apply(Primitive::Shl, Width::MAX, part, Known::Constant(shift.into()));
+            result = self.apply(Primitive::Or, Width::MAX, part, result);
         }
         result
     }

@@ -11,8 +11,6 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::Module;
 
-use super::shape::WORDS_PER_POST;
-use super::translate::Exit;
 use crate::profile::Profile;
 use crate::state::{Console, State};
 
@@ -21,8 +19,6 @@ use crate::state::{Console, State};
 pub(super) struct Frame {
     pub slots: *mut u64,
     pub edge_counts: *mut u64,
-    /// The posts in flight, on the way in and on the way out.
-    pub exchange: *mut u64,
     /// The start of each memory's mapping.
     pub memories: *const *mut u8,
     pub console: *mut c_void,
@@ -42,7 +38,6 @@ pub(super) struct Backend {
 /// It must not be called after its [`Backend`] is gone, or on another simulator's state.
 pub(super) struct Code {
     function: unsafe extern "C" fn(*mut Frame) -> i64,
-    exchange_words: usize,
 }
 
 impl Backend {
@@ -68,10 +63,7 @@ impl Backend {
         })
     }
 
-    pub fn compile(
-        &mut self,
-        translate: impl FnOnce(&mut FunctionBuilder) -> Vec<Exit>,
-    ) -> (Code, Vec<Exit>) {
+    pub fn compile<T>(&mut self, translate: impl FnOnce(&mut FunctionBuilder) -> T) -> (Code, T) {
         let module = self.module.as_mut().expect("present until dropped");
         let mut context = module.make_context();
         context.func.signature.params.push(AbiParam::new(types::I64));
@@ -93,8 +85,7 @@ impl Backend {
                 module.get_finalized_function(id),
             )
         };
-        let most_posts = exits.iter().map(|exit| exit.shape.0.len()).max().unwrap_or(0);
-        (Code { function, exchange_words: most_posts * WORDS_PER_POST }, exits)
+        (Code { function }, exits)
     }
 }
 
@@ -106,16 +97,14 @@ impl Drop for Backend {
 }
 
 impl Code {
-    /// Returns the exit taken, unless a check failed, and the words of the posts in flight there.
+    /// Returns the index of the exit taken, unless a check failed.
     pub fn call(
         &self,
         state: &mut State,
         profile: &mut Profile,
         console: &mut Console,
         last_start: u64,
-        mut exchange: Vec<u64>,
-    ) -> (Option<usize>, Vec<u64>) {
-        exchange.resize(exchange.len().max(self.exchange_words), 0);
+    ) -> Option<usize> {
         let mappings = state.memories.values_mut().map(|memory| {
             memory.mapping.as_mut().map_or(std::ptr::null_mut(), |it| it.as_mut_ptr())
         });
@@ -127,19 +116,17 @@ impl Code {
         let mut frame = Frame {
             slots: state.slots.as_mut_ptr(),
             edge_counts: profile.counts.values_mut().into_slice().as_mut_ptr(),
-            exchange: exchange.as_mut_ptr(),
             memories: memories.as_ptr(),
             console: std::ptr::from_mut(console).cast(),
             cycle: state.cycle,
             last_start,
         };
         // SAFETY: the code touches slots and edges that existed when it was translated, and
-        // neither list shrinks; `exchange` has room for its entry and its largest exit; tables
-        // belong to the decoded program; and it checks each address against the size of its
-        // mapping first.
+        // neither list shrinks; its tables belong to the decoded program; and it checks each
+        // address against the size of its mapping first.
         let exit = unsafe { (self.function)(&mut frame) };
         state.cycle = frame.cycle;
-        (usize::try_from(exit).ok(), exchange)
+        usize::try_from(exit).ok()
     }
 }
 

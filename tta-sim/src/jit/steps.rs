@@ -1,7 +1,4 @@
-//! Translates the steps of one instruction.
-//!
-//! A guard becomes a condition on values instead of a branch, except around what touches the
-//! world outside the slots.
+//! Translates the steps of one block.
 
 use std::mem::offset_of;
 
@@ -12,89 +9,54 @@ use itertools::Itertools;
 
 use super::arithmetic::{Known, type_of};
 use super::native::{self, Frame};
-use super::translate::{Post, Translator};
+use super::translate::Translator;
 use crate::decode::Step;
 
 impl Translator<'_, '_> {
-    pub fn steps(&mut self, mut steps: &[Step], condition: Option<Known>) {
-        while let Some((&step, rest)) = steps.split_first() {
-            steps = rest;
-            match step {
-                Step::Copy { to, from } => {
-                    let value = self.get(from);
-                    self.set(to, value, condition);
+    pub fn steps(&mut self, steps: &[Step]) {
+        let mut steps = steps.iter().copied();
+        while let Some(step) = steps.next() {
+            let (step, value) = match step {
+                Step::When { test, .. } => {
+                    let (test, guarded) = (
+                        self.get(test),
+                        steps.next().expect("in a block, a condition covers one step"),
+                    );
+                    (guarded, self.only_if(test, |this| this.step(guarded)))
                 }
-                Step::CopyIf { to, from, test } => {
-                    let [test, new, old] = [test, from, to].map(|slot| self.get(slot));
-                    let value = self.select(test, new, old);
-                    self.set(to, value, condition);
-                }
-                Step::Apply { primitive, width, to, a, b } => {
-                    let [a, b] = [a, b].map(|slot| self.get(slot));
-                    let value = self.apply(primitive, width, a, b);
-                    self.set(to, value, condition);
-                }
-                Step::Lookup { to, table, index } => {
-                    let index = self.get(index);
-                    let value = self.lookup(&self.decoded.tables[table as usize], index);
-                    self.set(to, value, condition);
-                }
-                Step::Cycle { to } => {
-                    let value = Known::Value(self.now(), Width::MAX);
-                    self.set(to, value, condition);
-                }
-                Step::Load { to, space, access, address } => {
-                    let address = self.get(address);
-                    let value =
-                        self.only_if(condition, |this| this.load_memory(space, access, address));
-                    self.set(to, value, condition);
-                }
-                Step::Store { from, space, access, address } => {
-                    let [value, address] = [from, address].map(|slot| self.get(slot));
-                    self.only_if(condition, |this| {
-                        this.store_memory(space, access, address, value);
-                        Known::Constant(0)
-                    });
-                }
-                Step::Output { from } => {
-                    let byte = self.get(from);
-                    self.only_if(condition, |this| this.output(byte));
-                }
-                Step::Post { to, from, delay } => {
-                    let value = self.get(from);
-                    self.posts.push(Post { delay, slot: to, value, condition });
-                }
-                Step::Forbid { slot, soonest, latest } => {
-                    let clashes = self.posts.iter().filter(|post| {
-                        post.slot == slot && (soonest..=latest).contains(&post.delay)
-                    });
-                    for other in clashes.map(|post| post.condition).collect_vec() {
-                        let both = self.and(condition, other.unwrap_or(Known::Constant(1)));
-                        self.fault_if(both);
-                    }
-                }
-                Step::Trap { test } => {
-                    let test = self.get(test);
-                    let both = self.and(condition, test);
-                    self.fault_if(both);
-                }
-                Step::When { test, steps: count } => {
-                    let body;
-                    (body, steps) = steps.split_at(count as usize);
-                    let test = self.get(test);
-                    match self.and(condition, test) {
-                        Known::Constant(0) => {}
-                        Known::Constant(_) => self.steps(body, None),
-                        both => self.steps(body, Some(both)),
-                    }
-                }
-                Step::Next { .. } => {}
-            }
+                _ => (step, self.step(step)),
+            };
+            self.temporaries.extend(step.result().map(|slot| (slot, value)));
         }
     }
 
-    fn and(&mut self, condition: Option<Known>, test: Known) -> Known {
-        condition.map_or(test, |condition| self.apply(Primitive::And, Width::BIT, condition, test))
+    /// Its result, or else 0.
+    fn step(&mut self, step: Step) -> Known {
+        let inputs = step.inputs().map(|slot| self.get(slot)).collect_vec();
+        match (step, &inputs[..]) {
+            (Step::Select { .. }, &[test, then, otherwise]) => {
+                return self.select(test, then, otherwise);
+            }
+            (Step::Apply { primitive, width, .. }, &[a, b]) => {
+                return self.apply(primitive, width, a, b);
+            }
+            (Step::Lookup { table, .. }, &[index]) => {
+                return self.lookup(&self.decoded.tables[table as usize], index);
+            }
+            (Step::Cycle { .. }, _) => {
+                return Known::Value(self.builder.use_var(self.cycle), Width::MAX);
+            }
+            (Step::Load { space, access, .. }, &[address]) => {
+                return self.load_memory(space, access, address);
+            }
+            (Step::Store { space, access, .. }, &[address, value]) => {
+                self.store_memory(space, access, address, value)
+            }
+            (Step::Output { .. }, &[byte]) => self.output(byte),
+            (Step::Trap { .. }, &[test]) => self.fault_if(test),
+            _ => unreachable!("specializing leaves no {step:?}"),
+        }
+        Known::Constant(0)
     }
 
     /// Faults unless `test` is zero.
@@ -108,12 +70,7 @@ impl Translator<'_, '_> {
     }
 
     /// Branches around `body`, whose value is 0 where it is skipped.
-    fn only_if(
-        &mut self,
-        condition: Option<Known>,
-        body: impl FnOnce(&mut Self) -> Known,
-    ) -> Known {
-        let Some(condition) = condition else { return body(self) };
+    fn only_if(&mut self, condition: Known, body: impl FnOnce(&mut Self) -> Known) -> Known {
         let (then, otherwise, after) =
             (self.builder.create_block(), self.builder.create_block(), self.builder.create_block());
         let condition = self.value(condition, types::I8);
@@ -129,7 +86,7 @@ impl Translator<'_, '_> {
         Known::Value(self.builder.append_block_param(after, kind), result.bits())
     }
 
-    fn output(&mut self, byte: Known) -> Known {
+    fn output(&mut self, byte: Known) {
         let console =
             self.load(self.frame, offset_of!(Frame, console) / size_of::<u64>(), Width::MAX);
         let byte = self.value(byte, types::I64);
@@ -141,7 +98,6 @@ impl Translator<'_, '_> {
             Known::Constant(0),
         );
         self.fault_if(failed);
-        Known::Constant(0)
     }
 
     fn lookup(&mut self, table: &[u64], index: Known) -> Known {

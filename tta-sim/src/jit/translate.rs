@@ -1,91 +1,53 @@
-//! Lays a region out as host basic blocks: one for each address and shape at which control meets.
+//! Translates a region: one host block for each of its blocks, and the ways between them.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::mem::offset_of;
 
+use adf::operation::Primitive;
 use adf::{SpaceId, Width};
-use cranelift_codegen::ir::condcodes::IntCC;
-use cranelift_codegen::ir::{Block, BlockArg, InstBuilder, MemFlagsData, Value, types};
+use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, Value, types};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use cranelift_frontend::{FunctionBuilder, Switch, Variable};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use super::Entry;
 use super::arithmetic::{Known, type_of};
 use super::native::{FAULT, Frame};
-use super::region::Region;
-use super::shape::{Pending, Shape, WORDS_PER_POST};
-use crate::decode::{Decoded, Kind, Slot, Step};
-use crate::profile::{Edge, Profile};
+use super::region::{Live, Region};
+use crate::block::{Block, BlockId, Blocks, Condition, Link, Onward};
+use crate::decode::{Decoded, Slot};
+use crate::interpreter::{Departure, Interpreter};
 use crate::state::State;
 
-/// How many versions of each instruction, on average, different shapes may call for.
-const VERSIONS: usize = 4;
 const WORD: usize = size_of::<u64>();
-
-/// A way out of translated code, between two cycles.
-pub(super) struct Exit {
-    pub pc: usize,
-    pub shape: Shape,
-    pub reason: Reason,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Reason {
-    Continue,
-    End,
-    /// A jump to the address in [`Slot::JUMP`] has yet to be followed.
-    Jump,
-}
-
-/// A post whose place in the pipeline is known, though its value may not be.
-#[derive(Clone, Copy)]
-pub(super) struct Post {
-    pub delay: u16,
-    pub slot: Slot,
-    pub value: Known,
-    /// 1 if it is there; absent if it always is.
-    pub condition: Option<Known>,
-}
 
 pub(super) struct Translator<'a, 'f> {
     pub builder: &'a mut FunctionBuilder<'f>,
     pub decoded: &'a Decoded,
     pub state: &'a State,
-    profile: &'a mut Profile,
+    blocks: &'a Blocks,
     region: &'a Region,
-    bounded: bool,
     pub frame: Value,
     slots: Value,
     edge_counts: Value,
     pub memories: PrimaryMap<SpaceId, Value>,
     /// The cycle count at the start of the present block.
     pub cycle: Variable,
-    promoted: BTreeMap<Slot, Variable>,
-    /// The promoted slots that exits must write back.
-    changed: BTreeSet<Slot>,
-    blocks: FxHashMap<(usize, Shape), Block>,
-    waiting: Vec<(usize, Shape, Block)>,
-    instructions_left: usize,
-    exits: Vec<Exit>,
-    leave: Block,
-    pub fault: Block,
-    // Within the present block:
-    pub elapsed: u64,
-    pub posts: Vec<Post>,
-    known: FxHashMap<Slot, Known>,
-    dirty: BTreeSet<Slot>,
+    /// For each of the region's slots.
+    variables: Vec<Variable>,
+    /// For each of the region's blocks.
+    heads: Vec<ir::Block>,
+    pub fault: ir::Block,
+    exits: Vec<Departure>,
+    /// Of the present block.
+    pub temporaries: FxHashMap<Slot, Known>,
 }
 
+/// Returns what each of the code's return values stands for.
 pub(super) fn translate(
     builder: &mut FunctionBuilder,
-    decoded: &Decoded,
-    state: &State,
-    profile: &mut Profile,
+    engine: &Interpreter,
     region: &Region,
-    entry: &Entry,
-) -> Vec<Exit> {
+) -> Vec<Departure> {
     let start = builder.create_block();
     builder.append_block_params_for_function_params(start);
     builder.switch_to_block(start);
@@ -93,326 +55,212 @@ pub(super) fn translate(
     let mut field = |base, offset: usize| {
         builder.ins().load(types::I64, MemFlagsData::trusted(), base, offset as i32)
     };
-    let [slots, edge_counts, exchange, memories, first_cycle] = [
+    let offsets = [
         offset_of!(Frame, slots),
         offset_of!(Frame, edge_counts),
-        offset_of!(Frame, exchange),
         offset_of!(Frame, memories),
         offset_of!(Frame, cycle),
-    ]
-    .map(|offset| field(frame, offset));
-    let memories =
-        state.memories.keys().map(|space| field(memories, space.index() * WORD)).collect();
-    let cycle = builder.declare_var(types::I64);
-    builder.def_var(cycle, first_cycle);
-
-    let (leave, fault) = (builder.create_block(), builder.create_block());
+    ];
+    let [slots, edge_counts, memories, first_cycle] = offsets.map(|offset| field(frame, offset));
     let mut translator = Translator {
-        builder,
-        decoded,
-        state,
-        profile,
+        decoded: engine.decoded,
+        state: engine.state,
+        blocks: engine.blocks,
         region,
-        bounded: entry.bounded,
         frame,
         slots,
         edge_counts,
-        memories,
-        cycle,
-        promoted: BTreeMap::new(),
-        changed: BTreeSet::new(),
-        blocks: FxHashMap::default(),
-        waiting: Vec::new(),
-        instructions_left: VERSIONS * region.len(),
+        memories: engine
+            .state
+            .memories
+            .keys()
+            .map(|space| field(memories, space.index() * WORD))
+            .collect(),
+        cycle: builder.declare_var(types::I64),
+        variables: region
+            .slots
+            .iter()
+            .map(|&slot| builder.declare_var(type_of(engine.decoded.slots.bits(slot))))
+            .collect(),
+        heads: region.blocks.keys().map(|_| builder.create_block()).collect(),
+        fault: builder.create_block(),
         exits: Vec::new(),
-        leave,
-        fault,
-        elapsed: 0,
-        posts: Vec::new(),
-        known: FxHashMap::default(),
-        dirty: BTreeSet::new(),
+        temporaries: FxHashMap::default(),
+        builder,
     };
-    translator.prologue(entry, exchange);
-    while let Some((address, shape, block)) = translator.waiting.pop() {
-        translator.block(address, &shape, block);
-    }
-    translator.epilogues();
+    translator.prologue(first_cycle);
+    region.blocks.keys().enumerate().for_each(|(index, &id)| translator.block(index, id));
+    translator.enter_cold(translator.fault);
+    translator.finish(FAULT, 0);
     translator.exits
 }
 
-impl Translator<'_, '_> {
-    fn prologue(&mut self, entry: &Entry, exchange: Value) {
-        for &slot in &self.region.promoted {
-            let variable = self.builder.declare_var(type_of(self.width_of(slot)));
-            let value = self.load(self.slots, slot.index(), self.width_of(slot));
-            self.builder.def_var(variable, value);
-            self.promoted.insert(slot, variable);
+/// A way that is being taken, with the value of everything that it may have to keep.
+struct Leaving<'a> {
+    departure: Departure,
+    block: &'a Block,
+    /// By index in the region's slots: those that it writes, and those held in variables.
+    values: Vec<(usize, Known)>,
+    target: Option<Known>,
+}
+
+impl<'a> Translator<'a, '_> {
+    fn prologue(&mut self, first_cycle: Value) {
+        self.builder.def_var(self.cycle, first_cycle);
+        for index in self.region.blocks[0].read.ones() {
+            let slot = self.region.slots[index];
+            let value = self.load(self.slots, slot.index(), self.decoded.slots.bits(slot));
+            self.builder.def_var(self.variables[index], value);
         }
-        for (index, &Pending { delay, slot, signal, .. }) in entry.shape.0.iter().enumerate() {
-            let bits = self.width_of(slot);
-            let value = signal.map_or_else(
-                || Known::Value(self.load(exchange, index * WORDS_PER_POST, bits), bits),
-                Known::Constant,
-            );
-            self.posts.push(Post { delay, slot, value, condition: None });
-        }
-        self.go_to(entry.pc);
+        self.builder.ins().jump(self.heads[0], &[]);
     }
 
-    fn epilogues(&mut self) {
-        let exit = self.builder.append_block_param(self.leave, types::I64);
-        self.enter_cold(self.leave);
-        for slot in self.changed.clone() {
-            let value =
-                Known::Value(self.builder.use_var(self.promoted[&slot]), self.width_of(slot));
+    fn block(&mut self, index: usize, id: BlockId) {
+        let block = &self.blocks.all[id];
+        self.builder.switch_to_block(self.heads[index]);
+        self.temporaries.clear();
+        self.steps(&block.steps);
+        for (number, way) in block.ways.iter().enumerate() {
+            let Some(Condition { test, when }) = way.condition else {
+                return self.way((id, number));
+            };
+            let (taken, passed) = (self.builder.create_block(), self.builder.create_block());
+            let (test, (one, zero)) =
+                (self.get(test), if when { (taken, passed) } else { (passed, taken) });
+            let test = self.value(test, types::I8);
+            self.builder.ins().brif(test, one, &[], zero, &[]);
+            self.builder.switch_to_block(taken);
+            self.way((id, number));
+            self.builder.switch_to_block(passed);
+        }
+    }
+
+    /// A target that is not constant is looked for among those seen so far.
+    fn way(&mut self, departure @ (id, number): Departure) {
+        let (region, block) = (self.region, &self.blocks.all[id]);
+        let (way, links) = (&block.ways[number], region.links(&block.ways[number]).collect_vec());
+        if let (Some(here), true) = (self.builder.current_block(), links.is_empty()) {
+            self.builder.set_cold_block(here);
+        }
+        for &(counter, condition) in &way.counts {
+            let amount = condition.map_or(Known::Constant(1), |Condition { test, when }| {
+                let test = self.get(test);
+                self.apply(Primitive::Xor, Width::BIT, test, Known::Constant((!when).into()))
+            });
+            self.count(self.slots, counter.index(), amount);
+        }
+
+        let held = region.blocks[&id]
+            .read
+            .intersection(&region.written)
+            .map(|index| (index, region.slots[index]));
+        let written = way
+            .writes
+            .iter()
+            .filter_map(|&(to, from)| Some((region.slots.get_index_of(&to)?, from)));
+        let values = written
+            .chain(held)
+            .unique_by(|&(index, _)| index)
+            .map(|(index, from)| (index, self.get(from)))
+            .collect();
+        let target =
+            if let Onward::Jump(target) = way.onward { Some(self.get(target)) } else { None };
+        let leaving = Leaving { departure, block, values, target };
+        match (target, &links[..]) {
+            (_, []) => self.exit(&leaving),
+            (None | Some(Known::Constant(_)), [link, ..]) => self.link(&leaving, link),
+            (Some(target), _) => {
+                let cases =
+                    links.iter().map(|&link| (link, self.builder.create_block())).collect_vec();
+                let (mut switch, elsewhere) = (Switch::new(), self.builder.create_block());
+                cases.iter().for_each(|&(link, case)| switch.set_entry(link.address as u128, case));
+                let target = self.value(target, types::I64);
+                switch.emit(self.builder, target, elsewhere);
+                for (link, case) in cases {
+                    self.builder.switch_to_block(case);
+                    self.link(&leaving, link);
+                }
+                self.enter_cold(elsewhere);
+                self.exit(&leaving);
+            }
+        }
+    }
+
+    fn link(&mut self, leaving: &Leaving, link: &Link) {
+        let now = self.cycle_after(leaving.block.cycles);
+        if self.region.checks_limit(leaving.block, link) {
+            let (again, enough) = (self.builder.create_block(), self.builder.create_block());
+            let last_start =
+                self.load(self.frame, offset_of!(Frame, last_start) / WORD, Width::MAX);
+            let is_late =
+                self.builder.ins().icmp(ir::condcodes::IntCC::UnsignedGreaterThan, now, last_start);
+            self.builder.ins().brif(is_late, enough, &[], again, &[]);
+            self.enter_cold(enough);
+            self.exit(leaving);
+            self.builder.switch_to_block(again);
+        }
+        let (next, _, Live { read, visible }) =
+            self.region.blocks.get_full(&link.block).expect("the link is within the region");
+        for &(index, value) in &leaving.values {
+            let slot = self.region.slots[index];
+            if read.contains(index) {
+                let value = self.value(value, type_of(self.decoded.slots.bits(slot)));
+                self.builder.def_var(self.variables[index], value);
+            } else if visible.contains(index) {
+                self.store(self.slots, slot.index(), value);
+            }
+        }
+        link.edge
+            .into_iter()
+            .for_each(|edge| self.count(self.edge_counts, edge.index(), Known::Constant(1)));
+        self.builder.def_var(self.cycle, now);
+        self.builder.ins().jump(self.heads[next], &[]);
+    }
+
+    fn exit(&mut self, leaving: &Leaving) {
+        let values = leaving.values.iter().map(|&(index, value)| (self.region.slots[index], value));
+        for (slot, value) in
+            values.chain(leaving.target.map(|target| (Slot::JUMP, target))).collect_vec()
+        {
             self.store(self.slots, slot.index(), value);
         }
-        self.finish(exit);
-
-        self.enter_cold(self.fault);
-        let exit = self.builder.ins().iconst(types::I64, FAULT);
-        self.finish(exit);
+        self.exits.push(leaving.departure);
+        self.finish(self.exits.len() as i64 - 1, leaving.block.cycles);
     }
 
-    fn finish(&mut self, exit: Value) {
-        let cycle = Known::Value(self.builder.use_var(self.cycle), Width::MAX);
+    fn finish(&mut self, result: i64, cycles: u64) {
+        let cycle = Known::Value(self.cycle_after(cycles), Width::MAX);
         self.store(self.frame, offset_of!(Frame, cycle) / WORD, cycle);
-        self.builder.ins().return_(&[exit]);
+        let result = self.builder.ins().iconst(types::I64, result);
+        self.builder.ins().return_(&[result]);
     }
 
-    pub fn enter_cold(&mut self, block: Block) {
+    fn cycle_after(&mut self, cycles: u64) -> Value {
+        let (start, cycles) =
+            (self.builder.use_var(self.cycle), self.value(Known::Constant(cycles), types::I64));
+        self.builder.ins().iadd(start, cycles)
+    }
+
+    pub fn enter_cold(&mut self, block: ir::Block) {
         self.builder.set_cold_block(block);
         self.builder.switch_to_block(block);
     }
 
-    /// Translates instructions from `address` until control parts or meets.
-    fn block(&mut self, mut address: usize, shape: &Shape, block: Block) {
-        self.builder.switch_to_block(block);
-        let mut parameters = self.builder.block_params(block).to_vec().into_iter();
-        let mut take = |bits| {
-            Known::Value(parameters.next().expect("one for each open part of the shape"), bits)
-        };
-        let post = |&Pending { delay, slot, signal, conditional }: &Pending| {
-            let value = signal.map_or_else(|| take(self.width_of(slot)), Known::Constant);
-            Post { delay, slot, value, condition: conditional.then(|| take(Width::BIT)) }
-        };
-        self.posts = shape.0.iter().map(post).collect();
-        self.known.clear();
-        self.elapsed = 0;
-        if self.instructions_left == 0 {
-            return self.exit(address, Reason::Continue);
-        }
-        loop {
-            self.instructions_left = self.instructions_left.saturating_sub(1);
-            let steps = self.decoded.steps_at(address);
-            self.steps(steps, None);
-            self.elapsed += 1;
-            address += 1;
-            let jumps = self.land();
-            let ends = steps.last() == Some(&Step::Next { ends: true });
-            if ends
-                || !jumps.is_empty()
-                || self.region.is_join(address)
-                || !self.region.contains(address)
-            {
-                self.settle();
-                return if ends {
-                    self.exit(address, Reason::End)
-                } else {
-                    self.branch(address, &jumps)
-                };
-            }
-        }
-    }
-
-    /// Ends a cycle: lands the posts that are due, and returns those that are jumps.
-    fn land(&mut self) -> Vec<Post> {
-        let due = self.posts.extract_if(.., |post| post.delay == 0).collect_vec();
-        self.posts.iter_mut().for_each(|post| post.delay -= 1);
-        for post in due.iter().filter(|post| self.decoded.slots.kinds[post.slot] != Kind::Signal) {
-            self.set(post.slot, post.value, post.condition);
-        }
-        due.into_iter().filter(|post| post.slot == Slot::JUMP).collect()
-    }
-
-    /// Writes what the block has changed to where other blocks look for it.
-    fn settle(&mut self) {
-        for slot in std::mem::take(&mut self.dirty) {
-            let value = self.known[&slot];
-            match self.promoted.get(&slot) {
-                Some(&variable) => {
-                    let value = self.value(value, type_of(self.width_of(slot)));
-                    self.builder.def_var(variable, value);
-                    self.changed.insert(slot);
-                }
-                None => self.store(self.slots, slot.index(), value),
-            }
-        }
-        let cycle = self.now();
-        self.builder.def_var(self.cycle, cycle);
-        self.elapsed = 0;
-    }
-
-    pub fn now(&mut self) -> Value {
-        let start = self.builder.use_var(self.cycle);
-        let elapsed = self.builder.ins().iconst(types::I64, self.elapsed as i64);
-        self.builder.ins().iadd(start, elapsed)
-    }
-
-    /// Follows whichever of `jumps` is there, or else falls to `next`.
-    fn branch(&mut self, next: usize, jumps: &[Post]) {
-        for jump in jumps {
-            let Some(condition) = jump.condition else { return self.jump(next - 1, jump.value) };
-            let (taken, not_taken) = (self.builder.create_block(), self.builder.create_block());
-            let condition = self.value(condition, types::I8);
-            self.builder.ins().brif(condition, taken, &[], not_taken, &[]);
-            self.builder.switch_to_block(taken);
-            // Had another jump been under way with this one, a check would have failed.
-            let posts = self.posts.clone();
-            self.posts.retain(|post| post.slot != Slot::JUMP || self.decoded.has_hardware_loops);
-            self.jump(next - 1, jump.value);
-            self.posts = posts;
-            self.builder.switch_to_block(not_taken);
-        }
-        self.go_to(next);
-    }
-
-    /// A target that is not constant is looked for among those seen so far.
-    fn jump(&mut self, from: usize, target: Known) {
-        let region = self.region;
-        match target {
-            Known::Constant(to) if region.contains(to as usize) => {
-                return self.follow(Edge { from, to: to as usize });
-            }
-            Known::Constant(_) => {}
-            Known::Value(..) => {
-                let cases =
-                    region.targets(from).map(|to| (to, self.builder.create_block())).collect_vec();
-                let (mut switch, elsewhere) = (Switch::new(), self.builder.create_block());
-                cases.iter().for_each(|&(to, block)| switch.set_entry(to as u128, block));
-                let target = self.value(target, types::I64);
-                switch.emit(self.builder, target, elsewhere);
-                for (to, block) in cases {
-                    self.builder.switch_to_block(block);
-                    self.follow(Edge { from, to });
-                }
-                self.enter_cold(elsewhere);
-            }
-        }
-        self.store(self.slots, Slot::JUMP.index(), target);
-        self.exit(from + 1, Reason::Jump);
-    }
-
-    fn follow(&mut self, edge: Edge) {
-        let index = self.profile.id(edge).index();
-        let count = self.load(self.edge_counts, index, Width::MAX);
-        let one = self.builder.ins().iconst(types::I64, 1);
-        let count = self.builder.ins().iadd(count, one);
-        self.store(self.edge_counts, index, Known::Value(count, Width::MAX));
-
-        // Every loop has a backward edge, and between two of those no instruction runs twice.
-        if self.bounded && edge.to <= edge.from {
-            let (again, enough) = (self.builder.create_block(), self.builder.create_block());
-            let (now, last_start) = (
-                self.now(),
-                self.load(self.frame, offset_of!(Frame, last_start) / WORD, Width::MAX),
-            );
-            let is_late = self.builder.ins().icmp(IntCC::UnsignedGreaterThan, now, last_start);
-            self.builder.ins().brif(is_late, enough, &[], again, &[]);
-            self.enter_cold(enough);
-            self.exit(edge.to, Reason::Continue);
-            self.builder.switch_to_block(again);
-        }
-        self.go_to(edge.to);
-    }
-
-    fn go_to(&mut self, address: usize) {
-        if !self.region.contains(address) {
-            return self.exit(address, Reason::Continue);
-        }
-        let shape = self.shape();
-        let mut arguments = Vec::new();
-        for (post, pending) in self.posts.clone().into_iter().zip(&shape.0) {
-            arguments.extend(
-                pending
-                    .signal
-                    .is_none()
-                    .then(|| self.value(post.value, type_of(self.width_of(post.slot)))),
-            );
-            arguments.extend(post.condition.map(|condition| self.value(condition, types::I8)));
-        }
-        let block = *self.blocks.entry((address, shape.clone())).or_insert_with(|| {
-            let block = self.builder.create_block();
-            for &argument in &arguments {
-                self.builder.append_block_param(block, self.builder.func.dfg.value_type(argument));
-            }
-            self.waiting.push((address, shape, block));
-            block
-        });
-        self.builder.ins().jump(block, &arguments.into_iter().map(BlockArg::Value).collect_vec());
-    }
-
-    fn exit(&mut self, pc: usize, reason: Reason) {
-        let shape = self.shape();
-        let exchange = self.load(self.frame, offset_of!(Frame, exchange) / WORD, Width::MAX);
-        for (index, post) in self.posts.clone().into_iter().enumerate() {
-            self.store(exchange, index * WORDS_PER_POST, post.value);
-            self.store(
-                exchange,
-                index * WORDS_PER_POST + 1,
-                post.condition.unwrap_or(Known::Constant(1)),
-            );
-        }
-        let index = self.builder.ins().iconst(types::I64, self.exits.len() as i64);
-        self.exits.push(Exit { pc, shape, reason });
-        self.builder.ins().jump(self.leave, &[index.into()]);
-    }
-
-    /// Also puts the posts in the order of the shape.
-    fn shape(&mut self) -> Shape {
-        self.posts.sort_by_key(|post| (post.delay, post.slot));
-        let pending = |&Post { delay, slot, value, condition }: &Post| {
-            let signal =
-                value.as_constant().filter(|_| self.decoded.slots.kinds[slot] == Kind::Signal);
-            Pending { delay, slot, signal, conditional: condition.is_some() }
-        };
-        Shape(self.posts.iter().map(pending).collect())
-    }
-
-    fn width_of(&self, slot: Slot) -> Width {
-        match self.decoded.slots.kinds[slot] {
-            Kind::Stored(width) => width,
-            _ => Width::MAX,
-        }
-    }
-
     pub fn get(&mut self, slot: Slot) -> Known {
-        if let Some(&known) = self.known.get(&slot) {
-            return known;
+        match (self.decoded.slots.as_constant(slot), self.region.slots.get_index_of(&slot)) {
+            (Some(value), _) => Known::Constant(value),
+            (_, Some(index)) => Known::Value(
+                self.builder.use_var(self.variables[index]),
+                self.decoded.slots.bits(slot),
+            ),
+            (None, None) => self.temporaries[&slot],
         }
-        let bits = self.width_of(slot);
-        let known = match (self.decoded.slots.kinds[slot], self.promoted.get(&slot)) {
-            (Kind::Constant(value), _) => Known::Constant(value),
-            // Only steps that can never run have set it.
-            (Kind::Temporary, _) => Known::Constant(0),
-            (_, Some(&variable)) => Known::Value(self.builder.use_var(variable), bits),
-            (_, None) => Known::Value(self.load(self.slots, slot.index(), bits), bits),
-        };
-        self.known.insert(slot, known);
-        known
     }
 
-    /// Sets `slot`, if `condition` holds.
-    pub fn set(&mut self, slot: Slot, mut value: Known, condition: Option<Known>) {
-        // A temporary that is set under a condition is used only under it.
-        if self.decoded.slots.kinds[slot] != Kind::Temporary {
-            if let Some(condition) = condition {
-                let old = self.get(slot);
-                value = self.select(condition, value, old);
-            }
-            self.dirty.insert(slot);
-        }
-        self.known.insert(slot, value);
+    fn count(&mut self, words: Value, index: usize, amount: Known) {
+        let count = Known::Value(self.load(words, index, Width::MAX), Width::MAX);
+        let count = self.apply(Primitive::Add, Width::MAX, count, amount);
+        self.store(words, index, count);
     }
 
     pub fn load(&mut self, words: Value, index: usize, bits: Width) -> Value {
