@@ -5,12 +5,12 @@
 
 use std::collections::BTreeSet;
 
-use adf::{Register, Storage};
+use adf::Register;
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tta_asm::{Destination, Instruction, Move, Source};
-use tta_sched::{Target, Temp};
+use tta_asm::{Instruction, Move};
+use tta_sched::{Schedule, Target, Temp};
 
 use crate::{BlockId, Prepared};
 
@@ -41,55 +41,61 @@ pub struct Shortage {
     pub stuck: Vec<(BlockId, Option<Temp>)>,
 }
 
-/// `added` names the temporary behind each virtual register that the scheduler added.
 pub fn colour(
     target: &Target,
     prepared: &Prepared,
-    code: &mut PrimaryMap<BlockId, Vec<Instruction>>,
-    added: &[Option<Temp>],
-) -> Result<(), Shortage> {
+    schedules: &PrimaryMap<BlockId, Schedule>,
+) -> Result<PrimaryMap<BlockId, Vec<Instruction>>, Shortage> {
     let mut graph = Graph {
         target,
         prepared,
-        added,
+        schedules,
         nodes: PrimaryMap::new(),
         ids: FxHashMap::default(),
         crowded: BTreeSet::new(),
     };
-    code.iter().for_each(|(block, instructions)| graph.add_block(block, instructions));
+    schedules.iter().for_each(|(block, schedule)| graph.add_block(block, &schedule.instructions));
     for node in graph.nodes.values_mut() {
         node.neighbours.sort_unstable();
         node.neighbours.dedup();
     }
     let colours = graph.select(graph.simplify())?;
 
-    let number = |storage: &mut Storage| {
-        if let Some(&id) = storage.register().and_then(|register| graph.ids.get(&register)) {
-            *storage = Storage::Register(colours[id].expect("the colouring succeeded"));
+    let renumber = |(block, schedule): (BlockId, &Schedule)| {
+        let mut instructions = schedule.instructions.clone();
+        for Instruction { moves, .. } in &mut instructions {
+            for register in moves.iter_mut().flat_map(Move::registers_mut) {
+                *register = graph
+                    .ids
+                    .get(&key(prepared, *register, block))
+                    .and_then(|&id| colours[id])
+                    .unwrap_or(*register);
+            }
+            moves.retain(|it| {
+                it.source.register().is_none_or(|source| it.destination.register() != Some(source))
+            });
         }
+        instructions
     };
-    for instruction in code.values_mut().flatten() {
-        for transport in &mut instruction.moves {
-            if let Source::Storage(storage) = &mut transport.source {
-                number(storage);
-            }
-            if let Destination::Storage(storage) = &mut transport.destination {
-                number(storage);
-            }
-        }
-        instruction.moves.retain(|it| {
-            it.source.register().is_none_or(|source| it.destination.register() != Some(source))
-        });
-    }
-    Ok(())
+    Ok(schedules.iter().map(renumber).collect())
+}
+
+/// The index of a register among those that the scheduler added to its block.
+fn added_index(prepared: &Prepared, register: Register) -> Option<usize> {
+    (register.virtual_id()? as usize).checked_sub(prepared.function.temps.len())
+}
+
+/// Each block numbers the registers that the scheduler added to it afresh.
+fn key(prepared: &Prepared, register: Register, block: BlockId) -> (Register, Option<BlockId>) {
+    (register, added_index(prepared, register).map(|_| block))
 }
 
 struct Graph<'a> {
     target: &'a Target<'a>,
     prepared: &'a Prepared,
-    added: &'a [Option<Temp>],
+    schedules: &'a PrimaryMap<BlockId, Schedule>,
     nodes: PrimaryMap<NodeId, Node>,
-    ids: FxHashMap<Register, NodeId>,
+    ids: FxHashMap<(Register, Option<BlockId>), NodeId>,
     crowded: BTreeSet<BlockId>,
 }
 
@@ -97,13 +103,11 @@ impl Graph<'_> {
     /// Flags, immediates and the stack pointer have no node.
     fn node(&mut self, register: Option<Register>, block: BlockId) -> Option<NodeId> {
         let register = register.filter(|&register| self.target.is_assignable(register))?;
-        Some(*self.ids.entry(register).or_insert_with(|| {
-            let temp = register.virtual_id().and_then(|id| {
-                match id.checked_sub(self.prepared.first_free_id()) {
-                    Some(index) => self.added[index as usize],
-                    None => Some(Temp::from_u32(id)),
-                }
-            });
+        Some(*self.ids.entry(key(self.prepared, register, block)).or_insert_with(|| {
+            let temp = match added_index(self.prepared, register) {
+                Some(index) => self.schedules[block].added[index],
+                None => register.virtual_id().map(Temp::from_u32),
+            };
             let origin = temp.and_then(|temp| self.prepared.function.origins[temp]);
             let cost = temp
                 .filter(|_| origin.is_some())

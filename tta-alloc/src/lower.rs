@@ -16,6 +16,10 @@ use crate::coalesce;
 use crate::code::{Block, BlockId, Exit, Function, Slot, Step, Work};
 use crate::convention::{Convention, required};
 
+/// Longer blocks are cut, at the price of a few cycles, so that a spill in one part does not have the
+/// whole of them scheduled again.
+const LONGEST_BLOCK: usize = 1000;
+
 /// The functions that the entry can reach, in their order in memory, starting with the entry.
 pub fn lower(convention: &Convention, module: &Module) -> Result<Vec<Function>, Diagnostic> {
     let (mut reached, mut pending) = (std::collections::BTreeSet::new(), vec![module.entry]);
@@ -168,6 +172,9 @@ impl<'a> Lowerer<'a> {
             }
         }
         for instruction in &block.instructions {
+            if self.steps.len() >= LONGEST_BLOCK {
+                self.fall_through(instruction.line);
+            }
             self.instruction(instruction).map_err(|error| error.at_line(instruction.line))?;
         }
         self.terminator(id, &block.terminator, block.line)
@@ -256,7 +263,7 @@ impl<'a> Lowerer<'a> {
                 self.send(&edges[taken], line);
                 if matches!(self.convention.target.guards, Guards::Port(_)) {
                     // Alone in its block, the test stays in its port until the jump.
-                    self.close(Exit::Jump(self.function.blocks.next_key().next()), line);
+                    self.fall_through(line);
                 }
                 let condition = Condition { test: self.test(*test), inverted: taken == 1 };
                 self.unresolved.push(self.function.blocks.next_key());
@@ -320,6 +327,10 @@ impl<'a> Lowerer<'a> {
             };
             self.steps.push(step);
         }
+    }
+
+    fn fall_through(&mut self, line: u32) {
+        self.close(Exit::Jump(self.function.blocks.next_key().next()), line);
     }
 
     fn close(&mut self, exit: Exit, line: u32) {

@@ -89,11 +89,6 @@ impl Prepared {
         self.function.blocks[block].depth > 0
     }
 
-    /// The first id that is free for the scheduler's own virtual registers.
-    pub fn first_free_id(&self) -> u32 {
-        self.function.temps.next_key().as_u32()
-    }
-
     pub fn live_out(&self, block: BlockId) -> FxHashSet<Register> {
         let temps = &self.liveness.live_out[block];
         temps.iter().filter_map(|&temp| self.function.temps[temp].register(temp)).collect()

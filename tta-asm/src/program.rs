@@ -176,6 +176,22 @@ impl Move {
         self.source.register().into_iter().chain(guard)
     }
 
+    /// Its source and its destination, where those are registers.
+    pub fn registers_mut(&mut self) -> impl Iterator<Item = &mut Register> {
+        let source = if let Source::Storage(Storage::Register(it)) = &mut self.source {
+            Some(it)
+        } else {
+            None
+        };
+        let destination = if let Destination::Storage(Storage::Register(it)) = &mut self.destination
+        {
+            Some(it)
+        } else {
+            None
+        };
+        source.into_iter().chain(destination)
+    }
+
     /// Whether the two can never both run.
     pub fn excludes(&self, other: &Move) -> bool {
         self.guard.is_some_and(|guard| other.guard == Some(guard.opposite()))

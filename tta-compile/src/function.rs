@@ -6,12 +6,14 @@
 use std::collections::BTreeSet;
 
 use adf::Diagnostic;
-use cranelift_entity::{PrimaryMap, SecondaryMap};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use rayon::prelude::*;
 use tta_alloc::{BlockId, Convention, Function, Labels, Prepared, Refusal, Scheduled, Shortage};
 use tta_asm::Instruction;
 use tta_reorg::Surroundings;
-use tta_sched::{Caution, Policy, Target, Temp};
+use tta_sched::{Caution, Policy, Schedule, Target, Temp};
 
+use crate::memo::Memo;
 use crate::{Notes, Options};
 
 /// After this many rounds, spilling alone is not getting there.
@@ -28,28 +30,57 @@ pub(crate) fn finish(
     notes: &mut Notes,
 ) -> Result<Scheduled, Refusal> {
     let (target, mut cautions) = (&convention.target, Cautions::new());
+    let mut earlier: Vec<Option<(Memo, Schedule)>> = function.block_ids().map(|_| None).collect();
     for round in 0.. {
         let prepared = tta_alloc::prepare(convention, labels, &mut function, place)?;
-        let (mut code, mut added) = (PrimaryMap::new(), Vec::new());
-        for block in function.block_ids() {
+        let schedule = |(index, earlier): (usize, Option<(Memo, Schedule)>)| {
+            let block = BlockId::new(index);
+            let (region, caution) = (prepared.region(block), cautions[block]);
+            let memo = Memo::of(&region, caution);
+            if let Some(schedule) =
+                earlier.and_then(|(earlier, schedule)| memo.reuse(&earlier, schedule))
+            {
+                return Ok((memo, schedule));
+            }
             let policy = Policy {
                 bypass: options.bypass,
-                caution: cautions[block],
+                caution,
                 is_hot: prepared.is_in_loop(block) || !place.0,
             };
-            let schedule = tta_sched::schedule(
-                target,
-                &prepared.region(block),
-                policy,
-                prepared.first_free_id() + added.len() as u32,
-            )?;
-            added.extend(schedule.added);
-            code.push(reorganize(target, &prepared, block, schedule.instructions, options));
-        }
-        let Err(shortage) = tta_alloc::colour(target, &prepared, &mut code, &added) else {
-            notes.spills += function.spill_count();
-            notes.routed_copies += added.iter().filter(|temp| temp.is_none()).count();
-            return Ok((function, code));
+            let schedule = tta_sched::schedule(target, &region, policy)?;
+            Ok((
+                memo,
+                Schedule {
+                    instructions: reorganize(
+                        target,
+                        &prepared,
+                        block,
+                        schedule.instructions,
+                        options,
+                    ),
+                    ..schedule
+                },
+            ))
+        };
+        // Gathering every result first keeps the error that is reported the same on any number of threads.
+        let results: Vec<Result<_, Diagnostic>> =
+            earlier.into_par_iter().enumerate().map(schedule).collect();
+        let (memos, schedules): (Vec<Memo>, Vec<Schedule>) =
+            results.into_iter().collect::<Result<_, _>>()?;
+        let schedules = PrimaryMap::from(schedules);
+
+        let routed_copies = schedules
+            .values()
+            .flat_map(|schedule| &schedule.added)
+            .filter(|temp| temp.is_none())
+            .count();
+        let shortage = match tta_alloc::colour(target, &prepared, &schedules) {
+            Ok(code) => {
+                notes.spills += function.spill_count();
+                notes.routed_copies += routed_copies;
+                return Ok((function, code));
+            }
+            Err(shortage) => shortage,
         };
         let spills = relieve(shortage, &mut cautions, round).ok_or_else(|| {
             let count = target.register_count() + usize::from(convention.frames.is_some());
@@ -59,6 +90,11 @@ pub(crate) fn finish(
             .help("add registers to the machine, or raise `--regs`")
         })?;
         tta_alloc::spill(&mut function, &spills);
+        earlier = memos
+            .into_iter()
+            .zip(schedules)
+            .map(|(memo, (_, schedule))| Some((memo, schedule)))
+            .collect();
     }
     unreachable!("the rounds have no end")
 }

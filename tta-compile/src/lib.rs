@@ -11,6 +11,7 @@
 
 mod check;
 mod function;
+mod memo;
 
 use adf::{Diagnostic, Flag, Machine, Register};
 pub use check::check;

@@ -42,7 +42,7 @@ impl Channel {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Operator {
     pub name: String,
     pub(crate) choices: Vec<Choice>,
@@ -55,7 +55,7 @@ pub struct Operator {
 }
 
 /// One unit, with one way of giving it the inputs.
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Choice {
     pub opcode: Opcode,
     /// For each of the step's inputs: its port, and how many low bits must arrive there intact.

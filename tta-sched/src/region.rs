@@ -24,7 +24,7 @@ pub enum Home {
     Fixed(Register),
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct TempInfo {
     pub home: Home,
     pub variable: Option<VariableId>,
@@ -66,7 +66,7 @@ pub struct Condition {
     pub inverted: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Action {
     /// A guarded copy keeps the old value where its guard fails.
     Copy,
@@ -89,7 +89,7 @@ impl Action {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Step<A = Action> {
     pub action: A,
     pub inputs: SmallVec<[Operand; 2]>,

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 
 use adf::Width;
+use cranelift_entity::EntityRef;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tta_ir::{Action, Block, BlockId, Edge, Instruction, Operand, ValueId};
+use tta_ir::{Action, Block, BlockId, Edge, Function, Instruction, Operand, ValueId};
 
 use super::terms::{Form, History, Inputs, Term, Terms};
 use super::{Context, Facts, Location, Name};
@@ -117,22 +118,59 @@ impl<'a> Expectation<'a> {
             .iter()
             .filter(|(value, _)| !rebound.contains(value))
             .map(|(&value, &term)| (term, value));
-        let values = others.chain(arguments).into_group_map();
-        let names = |term: Term| -> BTreeSet<Name> {
-            let own = terms.name_of(term).filter(|name| !matches!(name, Name::Value(_)));
+        let live = &context.live_in[edge.target.index()];
+        let values =
+            others.filter(|(_, value)| live.contains(value)).chain(arguments).into_group_map();
+        let names = |location: Location, term: Term| -> BTreeSet<Name> {
+            let values = values.get(&term).map_or(&[][..], |values| values);
+            // Forgetting the frame slots of dead values keeps the facts small.
+            let matters = |name: &Name| match name {
+                Name::Value(_) => false,
+                Name::ReturnAddress => true,
+                _ => !values.is_empty() || !matches!(location, Location::Frame(_)),
+            };
             values
-                .get(&term)
-                .into_iter()
-                .flatten()
+                .iter()
                 .map(|&value| Name::Value(value))
-                .chain(own)
+                .chain(terms.name_of(term).filter(matters))
                 .collect()
         };
         let lasting =
             contents.iter().filter(|(location, _)| !matches!(location, Location::Seen(_)));
         lasting
-            .map(|(&location, &term)| (location, names(term)))
+            .map(|(&location, &term)| (location, names(location, term)))
             .filter(|(_, names)| !names.is_empty())
             .collect()
     }
+}
+
+/// The values that each block of `function` needs from before it.
+pub(super) fn live_in(function: &Function) -> Vec<BTreeSet<ValueId>> {
+    let defined = |block: &Block| -> FxHashSet<ValueId> {
+        block
+            .instructions
+            .iter()
+            .flat_map(|instruction| &instruction.outputs)
+            .chain(&block.parameters)
+            .copied()
+            .collect()
+    };
+    let defined = function.blocks.values().map(defined).collect_vec();
+    let exposed = function.blocks.values().zip(&defined).map(|(block, defined)| {
+        let onward = block
+            .terminator
+            .edges()
+            .iter()
+            .flat_map(|edge| &edge.arguments)
+            .chain(block.terminator.operands());
+        let operands =
+            block.instructions.iter().flat_map(Instruction::operands).chain(onward.copied());
+        operands.filter_map(Operand::value).filter(|value| !defined.contains(value)).collect()
+    });
+    let successors = function
+        .blocks
+        .values()
+        .map(|block| block.successors().map(BlockId::index).collect())
+        .collect_vec();
+    tta_ir::live_in(&successors, exposed.collect(), |block, value| !defined[block].contains(&value))
 }

@@ -60,6 +60,7 @@ struct Context<'a> {
     id: FunctionId,
     function: &'a Function,
     spans: &'a [Span],
+    live_in: Vec<BTreeSet<ValueId>>,
     /// Those without a register.
     fleeting_ports: Vec<PortId>,
 }
@@ -90,6 +91,7 @@ pub fn check(
     }
     let mut terms = Terms::new(machine, program, &certificate.module);
     for (id, spans) in &certificate.spans {
+        let function = &certificate.module.functions[*id];
         let fleeting_ports = machine
             .ports
             .keys()
@@ -102,7 +104,8 @@ pub fn check(
             program,
             certificate,
             id: *id,
-            function: &certificate.module.functions[*id],
+            function,
+            live_in: expectation::live_in(function),
             spans,
             fleeting_ports,
         }

@@ -58,8 +58,8 @@ pub struct Policy {
 #[derive(Clone, Debug)]
 pub struct Schedule {
     pub instructions: Vec<Instruction>,
-    /// The virtual registers that it added, numbered on from the id it was given. One that holds
-    /// a temporary for all its uses names it; the others pass a value from one file to the next.
+    /// The virtual registers that it added, numbered on from the last temporary. One that holds a
+    /// temporary for all its uses names it; the others pass a value from one file to the next.
     pub added: Vec<Option<Temp>>,
 }
 
@@ -72,14 +72,8 @@ impl Schedule {
     }
 }
 
-/// Schedules `region`, or says which route the machine lacks. The virtual registers that it adds
-/// have ids from `first_free`.
-pub fn schedule(
-    target: &Target,
-    region: &Region,
-    policy: Policy,
-    first_free: u32,
-) -> Result<Schedule, Diagnostic> {
+/// Schedules `region`, or says which route the machine lacks.
+pub fn schedule(target: &Target, region: &Region, policy: Policy) -> Result<Schedule, Diagnostic> {
     let plan = Plan::new(target, region);
     let priorities: &[Priority] = match policy.caution {
         Caution::InOrder | Caution::Serial => &[Priority::Position],
@@ -89,7 +83,7 @@ pub fn schedule(
         _ => &[Priority::WaitingResult],
     };
     let attempt = |priority, jump| {
-        let mut scheduler = Scheduler::new(target, region, &plan, policy, first_free);
+        let mut scheduler = Scheduler::new(target, region, &plan, policy);
         let ends = scheduler.run(Agenda::new(target, &plan, policy.caution, priority, jump))?;
         Ok((scheduler, ends))
     };

@@ -111,7 +111,6 @@ pub(super) struct Scheduler<'a> {
     pub values: PrimaryMap<ValueId, Value>,
     tenancies: FxHashMap<Storage, BTreeMap<Cycle, Tenancy>>,
     pressure: SecondaryMap<FileId, Pressure>,
-    first_free: u32,
     added: Vec<Option<Temp>>,
     journal: Vec<Undo>,
     /// The latest cycle of any step but the jump.
@@ -134,7 +133,6 @@ impl<'a> Scheduler<'a> {
         region: &'a Region<'a>,
         plan: &'a Plan,
         policy: Policy,
-        first_free: u32,
     ) -> Self {
         let unplaced = |info: &super::plan::ValueInfo| Value {
             data_uses: info.data_uses,
@@ -150,7 +148,6 @@ impl<'a> Scheduler<'a> {
             values: plan.values.values().map(unplaced).collect(),
             tenancies: FxHashMap::default(),
             pressure: SecondaryMap::new(),
-            first_free,
             added: Vec::new(),
             journal: Vec::new(),
             frontier: 0,
@@ -252,7 +249,7 @@ impl<'a> Scheduler<'a> {
     pub fn new_register(&mut self, file: FileId, temp: Option<Temp>) -> Register {
         self.journal.push(Undo::Register);
         self.added.push(temp);
-        Register::new_virtual(file, self.first_free + self.added.len() as u32 - 1)
+        Register::new_virtual(file, (self.region.temps.len() + self.added.len() - 1) as u32)
     }
 
     /// The tenancy of `storage` that starts last, by `cycle` at the latest.

@@ -32,6 +32,8 @@ pub(super) struct Translator<'a, 'f> {
     pub memories: PrimaryMap<SpaceId, Value>,
     /// The cycle count at the start of the present block.
     pub cycle: Variable,
+    /// The cycle count at which control last came to a block from another.
+    entered: Variable,
     /// For each of the region's slots.
     variables: Vec<Variable>,
     /// For each of the region's blocks.
@@ -77,6 +79,7 @@ pub(super) fn translate(
             .map(|space| field(memories, space.index() * WORD))
             .collect(),
         cycle: builder.declare_var(types::I64),
+        entered: builder.declare_var(types::I64),
         variables: region
             .slots
             .iter()
@@ -107,6 +110,7 @@ struct Leaving<'a> {
 impl<'a> Translator<'a, '_> {
     fn prologue(&mut self, first_cycle: Value) {
         self.builder.def_var(self.cycle, first_cycle);
+        self.builder.def_var(self.entered, first_cycle);
         for index in self.region.blocks[0].read.ones() {
             let slot = self.region.slots[index];
             let value = self.load(self.slots, slot.index(), self.decoded.slots.bits(slot));
@@ -210,14 +214,41 @@ impl<'a> Translator<'a, '_> {
                 self.store(self.slots, slot.index(), value);
             }
         }
-        link.edge
-            .into_iter()
-            .for_each(|edge| self.count(self.edge_counts, edge.index(), Known::Constant(1)));
+        if !self.own_loop(leaving).is_some_and(|own| std::ptr::eq(own, link)) {
+            self.count_laps(leaving);
+            link.edge
+                .into_iter()
+                .for_each(|edge| self.count(self.edge_counts, edge.index(), Known::Constant(1)));
+            self.builder.def_var(self.entered, now);
+        }
         self.builder.def_var(self.cycle, now);
         self.builder.ins().jump(self.heads[next], &[]);
     }
 
+    fn own_loop<'b>(&self, leaving: &Leaving<'b>) -> Option<&'b Link> {
+        leaving
+            .block
+            .ways
+            .iter()
+            .flat_map(|way| &way.links)
+            .find(|link| link.block == leaving.departure.0)
+    }
+
+    /// A block that loops to itself counts its laps when it stops, from the cycles that they took.
+    /// Counting each in memory would take a third of a tight loop's time.
+    fn count_laps(&mut self, leaving: &Leaving) {
+        let Some(edge) = self.own_loop(leaving).and_then(|link| link.edge) else { return };
+        let (now, entered) = (self.builder.use_var(self.cycle), self.builder.use_var(self.entered));
+        let (elapsed, lap) = (
+            self.builder.ins().isub(now, entered),
+            self.value(Known::Constant(leaving.block.cycles), types::I64),
+        );
+        let laps = self.builder.ins().udiv(elapsed, lap);
+        self.count(self.edge_counts, edge.index(), Known::Value(laps, Width::MAX));
+    }
+
     fn exit(&mut self, leaving: &Leaving) {
+        self.count_laps(leaving);
         let values = leaving.values.iter().map(|&(index, value)| (self.region.slots[index], value));
         for (slot, value) in
             values.chain(leaving.target.map(|target| (Slot::JUMP, target))).collect_vec()
