@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use adf::{Machine, Storage};
+use adf::{Machine, Storage, counted};
 use itertools::Itertools;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -75,20 +75,17 @@ impl Report {
         let lines = [
             (
                 "cycles",
-                format!("{} in a program of {} instructions", self.cycles, self.instructions),
+                format!(
+                    "{} in a program of {}",
+                    self.cycles,
+                    counted(self.instructions, "instruction")
+                ),
             ),
             (
                 "bus use",
                 format!("{} of the slots, for {} moves", percent(self.moves, slots), self.moves),
             ),
-            (
-                "bypassed",
-                format!(
-                    "{} of the moves, {}",
-                    percent(self.bypassed, self.moves as f64),
-                    self.bypassed
-                ),
-            ),
+            ("bypassed", format!("{} of the moves", percent(self.bypassed, self.moves as f64))),
             ("register traffic", format!("{} reads, {} writes", self.rf_reads, self.rf_writes)),
             (
                 "peak pressure",

@@ -140,6 +140,11 @@ impl fmt::Display for Diagnostics {
     }
 }
 
+/// `1 port`, `2 ports`.
+pub fn counted<N: fmt::Display + PartialEq + From<u8>>(count: N, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == N::from(1) { "" } else { "s" })
+}
+
 /// The known name that `name` is most likely a misspelling of.
 pub fn near_miss<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     const LONGEST_NAME: usize = 100;

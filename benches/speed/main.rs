@@ -26,10 +26,13 @@ const KERNELS: [(&str, &str, u32, Option<&str>); 4] = [
 /// The interpreter runs this much less, and is compared by its time for each round.
 const INTERPRETER_SHARE: u32 = 50;
 
+/// It is given a folder for its files.
+type Part = fn(&Path);
+
 fn main() {
     let wanted =
         std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect_vec();
-    let parts: [(&str, fn(&Path)); 3] =
+    let parts: [(&str, Part); 3] =
         [("simulation", simulation), ("scheduling", scheduling), ("memory", memory)];
     let scratch = tempfile::tempdir().unwrap();
     for (_, part) in parts
@@ -57,7 +60,6 @@ fn tta(scratch: &Path, arguments: &[&str]) -> Run {
         .arg(&report)
         .stdout(file.try_clone().unwrap())
         .stderr(file);
-    #[expect(clippy::zombie_processes, reason = "`wait4` waits")]
     let usage = command.spawn().unwrap().wait4().unwrap();
     let printed = fs::read_to_string(log).unwrap();
     assert!(usage.status.success(), "{printed}");

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use adf::{
     BUILT_IN_MACHINES, BusSet, Diagnostic, Direction, Extension, Machine, Operation, Resource,
-    Storage,
+    Storage, counted,
 };
 use anyhow::{Result, ensure};
 use itertools::Itertools;
@@ -113,17 +113,16 @@ fn describe(machine: &Machine) -> String {
                 .filter(|&&port| machine.ports[port].socket(direction).is_some())
                 .count()
         };
-        let writers =
-            file.immediate.map_or(format!("{} write ports", ports(Direction::In)), |it| {
-                format!("{} long immediates", extension(it))
-            });
+        let writers = file.immediate.map_or(counted(ports(Direction::In), "write port"), |it| {
+            format!("{} long immediates", extension(it))
+        });
         (
             &file.name,
             format!(
-                "{} × {} bits, {} read ports, {writers}",
+                "{} × {}, {}, {writers}",
                 file.size,
-                file.width,
-                ports(Direction::Out)
+                counted(file.width.bits(), "bit"),
+                counted(ports(Direction::Out), "read port")
             ),
         )
     });
@@ -147,7 +146,7 @@ fn describe(machine: &Machine) -> String {
             })
             .collect_vec();
         let delay =
-            machine.is_control_unit(id).then(|| format!("{} delay slots", machine.delay_slots()));
+            machine.is_control_unit(id).then(|| counted(machine.delay_slots(), "delay slot"));
         let ports =
             format!("ports {}", unit.ports.iter().map(|&port| &machine.ports[port].name).join(" "));
         [ports].into_iter().chain(groups).chain(delay).map(|line| (&unit.name, line))
@@ -170,9 +169,9 @@ fn describe(machine: &Machine) -> String {
         })
     });
     let title = format!(
-        "{}, {:?}-endian\n",
+        "{}, {}-endian\n",
         machine.name.as_deref().unwrap_or("A machine"),
-        machine.byte_order
+        format!("{:?}", machine.byte_order).to_lowercase()
     );
     [
         title,

@@ -144,3 +144,15 @@ pub fn simulate<'a>(
     );
     translated
 }
+
+/// Runs a command line that starts with `tta`, and gives its exit status and both its outputs.
+pub fn tta(folder: &Path, command: &str) -> (i32, String, String) {
+    let arguments = command.split_whitespace().skip(1);
+    let output = std::process::Command::new(env!("CARGO_BIN_EXE_tta"))
+        .current_dir(folder)
+        .args(arguments)
+        .output()
+        .unwrap();
+    let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
+    (output.status.code().unwrap(), text(&output.stdout), text(&output.stderr))
+}

@@ -166,7 +166,7 @@ fn obstacle(machine: &Machine, transport: &Move, buses: BusSet) -> String {
     let unguarded = connecting_buses(machine, &Move { guard: None, ..*transport });
     match (transport.source, transport.guard) {
         _ if !machine.buses_at(destination, Direction::In).meets(buses) => {
-            format!("write `{target}`")
+            format!("reach `{target}`")
         }
         (_, Some(guard)) if unguarded.meets(buses) => {
             format!("guard this move with `{}`", machine.guard_name(guard))

@@ -110,8 +110,10 @@ fn reorganize(
         return instructions;
     }
     let live_out = prepared.live_out(block);
-    let surroundings =
-        Surroundings { is_live_out: &|register| live_out.contains(&register), overhang: &|_| 0 };
+    let surroundings = Surroundings {
+        is_live_out: &|register| Some(live_out.contains(&register)),
+        overhang: &|_| 0,
+    };
     tta_reorg::reorganize(target.machine, instructions, &surroundings, options.bypass)
 }
 

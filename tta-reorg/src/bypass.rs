@@ -37,7 +37,8 @@ pub(crate) fn bypass(block: &mut Block) -> bool {
             is_read |= !is_bypassed;
         }
         let is_overwritten = successors(&graph, id, Kind::RegisterOutput).next().is_some();
-        let is_needed = is_read || !is_overwritten && (block.surroundings.is_live_out)(register);
+        let is_needed =
+            is_read || !is_overwritten && (block.surroundings.is_live_out)(register) != Some(false);
         if !is_needed && !machine.has(Flag::AlwaysWriteBackResults) {
             block.remove(write);
             changed = true;

@@ -20,7 +20,8 @@ const ROUNDS: usize = 2;
 
 /// What lies before and after a block.
 pub struct Surroundings<'a> {
-    pub is_live_out: &'a dyn Fn(Register) -> bool,
+    /// Whether later code reads a register's last value; absent if that is not known.
+    pub is_live_out: &'a dyn Fn(Register) -> Option<bool>,
     /// For how many cycles a unit may still be busy with what earlier blocks started.
     pub overhang: &'a dyn Fn(UnitId) -> Cycle,
 }

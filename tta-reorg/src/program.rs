@@ -39,7 +39,7 @@ pub fn reorganize_program(
         }
     }
     let surroundings = Surroundings {
-        is_live_out: &|_| true,
+        is_live_out: &|_| None,
         overhang: &|unit| overhangs.get(&unit).copied().unwrap_or(0),
     };
     let reorganized = |block: Range<usize>| {

@@ -118,10 +118,16 @@ fn limits(block: &Block, graph: &Graph<Placed>) -> Vec<Cycle> {
                 .destination
                 .opcode()
                 .map_or(1, |opcode| block.machine.busy_cycles(opcode));
-            let read_until = transport.source.register().map_or(last, |register| {
-                let live_out = || (block.surroundings.is_live_out)(register).then_some(last);
-                *live_until.entry(register).or_insert_with(live_out).get_or_insert(cycle)
-            });
+            let read_until = transport
+                .source
+                .register()
+                .filter(|_| transport.guard.is_none())
+                .map_or(last, |register| {
+                    let live_out = || {
+                        ((block.surroundings.is_live_out)(register) == Some(true)).then_some(last)
+                    };
+                    *live_until.entry(register).or_insert_with(live_out).get_or_insert(cycle)
+                });
             limits[id.index()] = if block.is_pinned(graph[id]) {
                 cycle
             } else {

@@ -71,7 +71,8 @@ impl Builder<'_> {
             let error = Diagnostic::new(format!("a register file is also called `{name}`"));
             self.report.error(path, error.help("rename one of them"));
         }
-        if file.size.is_none() && !is_immediate {
+        if file.size.is_none() && !is_immediate && !self.report.removed.contains(&path.join("size"))
+        {
             let error = Diagnostic::new(format!("`{name}` has no size"));
             self.report.error(path, error.help("say how many registers it has, as in `size: 16`"));
         }

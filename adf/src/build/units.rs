@@ -41,13 +41,12 @@ impl Builder<'_> {
                 ("return_address", unit.return_address.is_some()),
             ];
             self.refuse_keys(&path, "`control`", &keys);
-            let space = match &unit.memory {
-                Some(memory) => {
-                    self.report.keep(&path.join("memory"), self.parts.find_space(memory))
-                }
-                None if self.needs_memory(&path, unit) => self.parts.data_space_besides(code),
-                None => None,
-            };
+            let named = unit.memory.as_ref().and_then(|memory| {
+                self.report.keep(&path.join("memory"), self.parts.find_space(memory))
+            });
+            let space = named.or_else(|| {
+                self.parts.data_space_besides(code).filter(|_| self.needs_memory(&path, unit))
+            });
             let unit = self.unit(&path, name, unit, space, false);
             self.parts.units.push(unit);
         }

@@ -32,12 +32,19 @@ pub(crate) fn is_name(text: &str) -> bool {
 pub(crate) struct Report<'a> {
     source: &'a str,
     places: FxHashMap<Vec<String>, Range<usize>>,
+    /// Values that were taken out of the document because they could not be read.
+    pub removed: Vec<Path>,
     pub diagnostics: Diagnostics,
 }
 
 impl<'a> Report<'a> {
     pub fn new(source: &'a str) -> Self {
-        Self { source, places: FxHashMap::default(), diagnostics: Diagnostics::default() }
+        Self {
+            source,
+            places: FxHashMap::default(),
+            removed: Vec::new(),
+            diagnostics: Diagnostics::default(),
+        }
     }
 
     pub fn locate(&mut self, path: &Path, bytes: Range<usize>) {
@@ -46,7 +53,23 @@ impl<'a> Report<'a> {
 
     /// A value that a default or an alias supplied is reported at the nearest that was written.
     fn place(&self, path: &Path) -> Option<Range<usize>> {
+        let path = self.as_written(path);
         (1..=path.0.len()).rev().find_map(|length| self.places.get(&path.0[..length])).cloned()
+    }
+
+    /// Undoes the shift that removing list items gave to the indices of `path`.
+    fn as_written(&self, path: &Path) -> Path {
+        let mut path = path.clone();
+        for (last, parent) in self.removed.iter().rev().filter_map(|gone| gone.0.split_last()) {
+            let index = path.0.get(parent.len()).and_then(|step| step.parse::<usize>().ok());
+            if let (Some(index), Ok(gone)) = (index, last.parse::<usize>())
+                && path.0.starts_with(parent)
+                && index >= gone
+            {
+                path.0[parent.len()] = (index + 1).to_string();
+            }
+        }
+        path
     }
 
     pub fn error(&mut self, path: &Path, error: Diagnostic) {

@@ -29,18 +29,17 @@ pub(crate) fn read_yaml<T: DeserializeOwned + Default>(
     document.apply_merge().map_err(|error| Diagnostic::new(error.to_string()))?;
 
     // Serde stops at its first error, so take the offending value out and try again.
-    let mut removed: Vec<Path> = Vec::new();
     while !report.diagnostics.is_full() {
         let error = match serde_path_to_error::deserialize(&*document) {
             Ok(value) => return Ok((value, report)),
             Err(error) => error,
         };
         let path = Path(error.path().iter().map_while(step).collect());
-        report.error(&as_written(&path, &removed), explain(&error.inner().to_string()));
+        report.error(&path, explain(&error.inner().to_string()));
         if remove(document, &path.0).is_none() {
             break;
         }
-        removed.push(path);
+        report.removed.push(path);
     }
     report.finish(()).map(|()| (T::default(), Report::new(text)))
 }
@@ -71,22 +70,6 @@ fn step(segment: &Segment) -> Option<String> {
         Segment::Map { key } => Some(key.clone()),
         Segment::Enum { .. } | Segment::Unknown => None,
     }
-}
-
-/// Undoes the shift that removing list items gave to the indices of `path`.
-fn as_written(path: &Path, removed: &[Path]) -> Path {
-    let mut path = path.clone();
-    for Path(gone) in removed.iter().rev() {
-        let (last, parent) = gone.split_last().expect("the root is never removed");
-        let index = path.0.get(parent.len()).and_then(|step| step.parse::<usize>().ok());
-        if let (Some(index), Ok(gone)) = (index, last.parse::<usize>())
-            && path.0.starts_with(parent)
-            && index >= gone
-        {
-            path.0[parent.len()] = (index + 1).to_string();
-        }
-    }
-    path
 }
 
 fn remove(value: &mut Value, path: &[String]) -> Option<Value> {

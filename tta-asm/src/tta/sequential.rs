@@ -1,6 +1,6 @@
 //! Resolves the names in sequential code.
 
-use adf::{Diagnostic, Diagnostics, Flag, Machine, Width};
+use adf::{Diagnostic, Diagnostics, Flag, Machine, Width, counted};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -252,7 +252,7 @@ impl<'a> Resolver<'a> {
             Kind::Return(_) => {
                 return Err(item
                     .whole
-                    .error(format!("elsewhere this function returns {returns} values"))
+                    .error(format!("elsewhere this function returns {}", counted(returns, "value")))
                     .help("return as many here"));
             }
             _ => {
@@ -322,14 +322,16 @@ impl<'a> Resolver<'a> {
         let &(callee, takes, gives) = self.signatures.get(name.text).ok_or_else(unknown)?;
         if arguments.len() != takes {
             return Err(name.error(format!(
-                "`{}` takes {takes} arguments, not {}",
+                "`{}` takes {}, not {}",
                 name.text,
+                counted(takes, "argument"),
                 arguments.len()
             )));
         } else if !results.is_empty() && results.len() != gives {
             return Err(name.error(format!(
-                "`{}` returns {gives} values, not {}",
+                "`{}` returns {}, not {}",
                 name.text,
+                counted(gives, "value"),
                 results.len()
             )));
         }

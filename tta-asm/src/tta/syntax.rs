@@ -258,7 +258,7 @@ impl Reader {
             (Rule::character, _) => Form::Character,
             (Rule::string, _) => Form::String,
             (_, None) => Form::Term,
-            (_, Some(only)) if parts.len() == 0 => return self.expression(only),
+            (_, Some(only)) if parts.is_empty() => return self.expression(only),
             (Rule::operand, Some(sign)) => {
                 let operand = self.expression(parts.next().expect("a sign has an operand"));
                 Form::Signed(sign.as_str().chars().next().unwrap_or('+'), Box::new(operand))

@@ -10,14 +10,21 @@ use tta_asm::{Instruction, Move};
 pub(super) struct Hazards<'a>(Vec<(UnitId, &'a Resource, Range<u32>)>);
 
 impl<'a> Hazards<'a> {
-    /// Passes one cycle, or gives the move that needs something that is held.
+    /// Passes one cycle, or gives the move that needs something that is taken.
     pub fn cycle<'i>(
         &mut self,
         machine: &'a Machine,
         instruction: &'i Instruction,
     ) -> Result<(), &'i Move> {
         let earlier = self.0.len();
-        for transport in &instruction.moves {
+        for (index, transport) in instruction.moves.iter().enumerate() {
+            let may_clash = |other: &Move| {
+                other.destination.storage(machine) == transport.destination.storage(machine)
+                    && !other.excludes(transport)
+            };
+            if instruction.moves[..index].iter().any(may_clash) {
+                return Err(transport);
+            }
             if let Storage::Port(port) = transport.destination.storage(machine)
                 && self.0[..earlier]
                     .iter()

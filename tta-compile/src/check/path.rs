@@ -120,9 +120,9 @@ impl<'a> Path<'a> {
     fn cycle(&mut self, terms: &mut Terms, instruction: &Instruction) -> Result<(), Diagnostic> {
         let machine = self.context.machine;
         let mut triggers = Vec::new();
-        self.hazards
-            .cycle(machine, instruction)
-            .map_err(|transport| self.blame(transport, "collides with an earlier operation"))?;
+        self.hazards.cycle(machine, instruction).map_err(|transport| {
+            self.blame(transport, "collides with another move or an earlier operation")
+        })?;
         for transport in &instruction.moves {
             let guard = transport
                 .guard
