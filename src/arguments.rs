@@ -101,9 +101,7 @@ pub struct Reorg {
 }
 
 #[derive(Args)]
-#[command(
-    after_help = "WHERE is the name of some data, or MEMORY:ADDRESS, or MEMORY:ADDRESS+COUNT."
-)]
+#[command(after_help = "WHERE is the name of some data, or MEMORY:ADDRESS, or MEMORY:ADDRESS+COUNT.")]
 pub struct Run {
     /// A .tta or .tceasm file
     pub program: PathBuf,

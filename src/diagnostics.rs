@@ -35,10 +35,9 @@ impl Source {
     /// The bytes to underline, if the text has them.
     fn bytes(&self, location: &Location) -> Option<Range<usize>> {
         match location {
-            Location::Bytes(bytes) => Some(
-                self.text.floor_char_boundary(bytes.start)
-                    ..self.text.floor_char_boundary(bytes.end),
-            ),
+            Location::Bytes(bytes) => {
+                Some(self.text.floor_char_boundary(bytes.start)..self.text.floor_char_boundary(bytes.end))
+            }
             Location::Line(number) => {
                 let mut lines = self.text.split_inclusive('\n');
                 let start: usize = lines.by_ref().take(*number as usize - 1).map(str::len).sum();
@@ -52,11 +51,8 @@ impl Source {
     fn group<'a>(&'a self, problem: &'a Diagnostic) -> Group<'a> {
         let group = headline(&problem.message);
         let group = match (self.bytes(&problem.location), problem.line(&self.text)) {
-            (Some(bytes), _) => group.element(
-                Snippet::source(&self.text)
-                    .path(&self.name)
-                    .annotation(AnnotationKind::Primary.span(bytes)),
-            ),
+            (Some(bytes), _) => group
+                .element(Snippet::source(&self.text).path(&self.name).annotation(AnnotationKind::Primary.span(bytes))),
             (None, Some(line)) => group.element(Origin::path(&self.name).line(line)),
             (None, None) => group.element(Origin::path(&self.name)),
         };
@@ -79,9 +75,7 @@ fn with_help<'a>(group: Group<'a>, problem: &Diagnostic) -> Group<'a> {
 
 pub fn print(error: &anyhow::Error) {
     let groups = match (error.downcast_ref(), error.downcast_ref::<Diagnostic>()) {
-        (Some(Problems(source, problems)), _) => {
-            problems.0.iter().map(|problem| source.group(problem)).collect()
-        }
+        (Some(Problems(source, problems)), _) => problems.0.iter().map(|problem| source.group(problem)).collect(),
         (None, Some(problem)) => vec![with_help(headline(&format!("{error:#}")), problem)],
         (None, None) => vec![headline(&format!("{error:#}"))],
     };

@@ -23,31 +23,22 @@ pub struct Files {
 impl Files {
     pub fn read_bytes(&mut self, path: &Path, limit: u64) -> Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        let read = File::open(path)
-            .and_then(|file| file.take(limit.saturating_add(1)).read_to_end(&mut bytes));
+        let read = File::open(path).and_then(|file| file.take(limit.saturating_add(1)).read_to_end(&mut bytes));
         read.with_context(|| format!("cannot read `{}`", path.display()))?;
-        ensure!(
-            bytes.len() as u64 <= limit,
-            "`{}` is longer than the {limit} bytes that it can have",
-            path.display()
-        );
+        ensure!(bytes.len() as u64 <= limit, "`{}` is longer than the {limit} bytes that it can have", path.display());
         self.inputs.extend(path.canonicalize());
         Ok(bytes)
     }
 
     pub fn read_text(&mut self, path: &Path, limit: u64) -> Result<Source> {
         let bytes = self.read_bytes(path, limit)?;
-        Ok(Source {
-            name: path.display().to_string(),
-            text: encoding_rs::UTF_8.decode(&bytes).0.into_owned(),
-        })
+        Ok(Source { name: path.display().to_string(), text: encoding_rs::UTF_8.decode(&bytes).0.into_owned() })
     }
 
     /// Finds out before the work is done that its result could not be kept.
     pub fn check_output(&self, path: &Path) -> Result<()> {
         if path.canonicalize().is_ok_and(|path| self.inputs.contains(&path) && path.is_file()) {
-            let error =
-                Diagnostic::new(format!("writing `{}` would destroy an input", path.display()));
+            let error = Diagnostic::new(format!("writing `{}` would destroy an input", path.display()));
             return Err(error.help("choose another name").into());
         }
         ensure!(
@@ -74,8 +65,7 @@ fn replace(path: &Path, contents: &[u8]) -> io::Result<()> {
         return fs::write(path, contents);
     }
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let mut file =
-        tempfile::Builder::new().make_in(folder(&path), |path| File::create_new(path))?;
+    let mut file = tempfile::Builder::new().make_in(folder(&path), |path| File::create_new(path))?;
     file.write_all(contents)?;
     if let Ok(old) = path.metadata() {
         file.as_file().set_permissions(old.permissions())?;

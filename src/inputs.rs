@@ -30,11 +30,8 @@ impl MachineFormat {
         match files::extension(path).as_str() {
             "yaml" | "yml" => Ok(Self::Yaml),
             "adf" => Ok(Self::Adf),
-            _ => Err(Diagnostic::new(format!(
-                "`{}` is not named like a machine file",
-                path.display()
-            ))
-            .help("end it in `.yaml` or `.adf`")),
+            _ => Err(Diagnostic::new(format!("`{}` is not named like a machine file", path.display()))
+                .help("end it in `.yaml` or `.adf`")),
         }
     }
 }
@@ -44,11 +41,8 @@ impl ProgramFormat {
         match files::extension(path).as_str() {
             "tta" => Ok(Self::Tta),
             "tceasm" => Ok(Self::Tceasm),
-            _ => Err(Diagnostic::new(format!(
-                "`{}` is not named like a move program",
-                path.display()
-            ))
-            .help("end it in `.tta` or `.tceasm`")),
+            _ => Err(Diagnostic::new(format!("`{}` is not named like a move program", path.display()))
+                .help("end it in `.tta` or `.tceasm`")),
         }
     }
 }
@@ -76,12 +70,10 @@ pub fn load_machine(files: &mut Files, path: &Path, operations: &Operations) -> 
     let is_name = path.extension().is_none() && path.components().count() == 1;
     let (source, format) = match is_name {
         true => (built_in(&path.to_string_lossy())?, MachineFormat::Yaml),
-        false => MachineFormat::of(path).map(|format| {
-            Ok::<_, anyhow::Error>((files.read_text(path, LARGEST_MACHINE)?, format))
-        })??,
+        false => MachineFormat::of(path)
+            .map(|format| Ok::<_, anyhow::Error>((files.read_text(path, LARGEST_MACHINE)?, format)))??,
     };
-    let beside = Some(operations_beside(path))
-        .filter(|beside| format == MachineFormat::Adf && beside.exists());
+    let beside = Some(operations_beside(path)).filter(|beside| format == MachineFormat::Adf && beside.exists());
     let library = load_library(files, beside.into_iter().chain(operations.files.iter().cloned()))?;
     let read = if format == MachineFormat::Adf { Machine::from_adf } else { Machine::from_yaml };
     read(&source.text, &library).map_err(|errors| source.blame(errors))
@@ -107,23 +99,16 @@ pub fn read_program(files: &mut Files, path: &Path, machine: &Machine) -> Result
     Ok((source, code))
 }
 
-pub fn load_program(
-    files: &mut Files,
-    path: &Path,
-    machine: &Machine,
-    compiling: &Compiling,
-) -> Result<Loaded> {
+pub fn load_program(files: &mut Files, path: &Path, machine: &Machine, compiling: &Compiling) -> Result<Loaded> {
     let start = Instant::now();
     let (source, code) = read_program(files, path, machine)?;
     let (program, module) = match code {
         Code::Scheduled(program) => {
-            check_register_limit(machine, &program, compiling.regs)
-                .map_err(|error| source.blame(error))?;
+            check_register_limit(machine, &program, compiling.regs).map_err(|error| source.blame(error))?;
             (program, None)
         }
         Code::Sequential(sequential) => {
-            let module =
-                tta_ir::lift(machine, &sequential).map_err(|errors| source.blame(errors))?;
+            let module = tta_ir::lift(machine, &sequential).map_err(|errors| source.blame(errors))?;
             let options = tta_compile::Options {
                 registers: compiling.regs,
                 bypass: !compiling.no_bypass,
@@ -137,14 +122,8 @@ pub fn load_program(
     Ok(Loaded { source, program, module, compile_time: start.elapsed() })
 }
 
-fn check_register_limit(
-    machine: &Machine,
-    program: &Program,
-    limit: Option<usize>,
-) -> Result<(), Diagnostic> {
-    let registers = program
-        .moves()
-        .flat_map(|transport| transport.reads().chain(transport.destination.register()));
+fn check_register_limit(machine: &Machine, program: &Program, limit: Option<usize>) -> Result<(), Diagnostic> {
+    let registers = program.moves().flat_map(|transport| transport.reads().chain(transport.destination.register()));
     let general = registers.filter(|register| machine.files[register.file].is_general());
     match limit.map(|limit| (limit, general.unique().count())) {
         Some((limit, used)) if used > limit => {

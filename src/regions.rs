@@ -20,26 +20,17 @@ impl Region {
         let region = match text.rsplit_once(':') {
             None => {
                 let names = program.data.values().flat_map(|datum| &datum.names);
-                let datum =
-                    program.data.values().find(|datum| datum.names.iter().any(|name| name == text));
+                let datum = program.data.values().find(|datum| datum.names.iter().any(|name| name == text));
                 let datum = datum.ok_or_else(|| Diagnostic::unknown("data", text, names))?;
-                Self {
-                    space: datum.space,
-                    address: datum.address,
-                    size: Some(datum.size),
-                    element: datum.element,
-                }
+                Self { space: datum.space, address: datum.address, size: Some(datum.size), element: datum.element }
             }
             Some((space, range)) => {
                 let number = |text: &str| {
                     let number = parse_integer(text).and_then(|number| u64::try_from(number).ok());
-                    number.ok_or_else(|| {
-                        Diagnostic::new(format!("`{text}` is not an address or a count"))
-                    })
+                    number.ok_or_else(|| Diagnostic::new(format!("`{text}` is not an address or a count")))
                 };
-                let (address, size) = range
-                    .split_once('+')
-                    .map_or((range, None), |(address, size)| (address, Some(size)));
+                let (address, size) =
+                    range.split_once('+').map_or((range, None), |(address, size)| (address, Some(size)));
                 Self {
                     space: machine.find_space(space)?,
                     address: number(address)?,
@@ -65,10 +56,7 @@ impl Region {
 
     /// How one addressable unit lies in a file: in whole bytes, in the machine's order.
     fn in_file(&self, machine: &Machine) -> Access {
-        Access {
-            cells: machine.spaces[self.space].cell.bits().div_ceil(8) as u8,
-            order: machine.byte_order,
-        }
+        Access { cells: machine.spaces[self.space].cell.bits().div_ceil(8) as u8, order: machine.byte_order }
     }
 
     pub fn room_in_bytes(&self, machine: &Machine) -> u64 {
@@ -84,10 +72,7 @@ impl Region {
         };
         let cells = bytes.chunks(access.cells.into()).map(cell).collect::<Option<_>>();
         cells.ok_or_else(|| {
-            Diagnostic::new(format!(
-                "the file is not a series of {width}-bit units, {} bytes each",
-                access.cells
-            ))
+            Diagnostic::new(format!("the file is not a series of {width}-bit units, {} bytes each", access.cells))
         })
     }
 
@@ -105,8 +90,7 @@ impl Region {
     }
 
     pub fn bytes(&self, machine: &Machine, simulator: &Simulator) -> Vec<u8> {
-        let cells = (0..self.size.unwrap_or(1))
-            .map(|offset| simulator.read_memory(self.space, self.address + offset));
+        let cells = (0..self.size.unwrap_or(1)).map(|offset| simulator.read_memory(self.space, self.address + offset));
         cells
             .flat_map(|cell| self.in_file(machine).split(adf::Width::BYTE, cell.into()))
             .map(|byte| byte as u8)
@@ -115,11 +99,9 @@ impl Region {
 
     /// Its elements, as their type shows them.
     pub fn show(&self, machine: &Machine, simulator: &Simulator) -> String {
-        let (access, cell) =
-            (self.element.access(machine, self.space), machine.spaces[self.space].cell);
-        let element = |offset: u64| {
-            access.join(cell, |at| simulator.read_memory(self.space, self.address + offset + at))
-        };
+        let (access, cell) = (self.element.access(machine, self.space), machine.spaces[self.space].cell);
+        let element =
+            |offset: u64| access.join(cell, |at| simulator.read_memory(self.space, self.address + offset + at));
         (0..self.size.unwrap_or(1))
             .step_by(access.cells.into())
             .map(|offset| self.element.show(element(offset)))

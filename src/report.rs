@@ -69,28 +69,14 @@ impl Report {
     }
 
     pub fn summary(&self) -> String {
-        let percent =
-            |part: u64, whole: f64| format!("{:.0}%", 100.0 * part as f64 / whole.max(1.0));
+        let percent = |part: u64, whole: f64| format!("{:.0}%", 100.0 * part as f64 / whole.max(1.0));
         let slots = self.cycles as f64 * self.bus_moves.len() as f64;
         let lines = [
-            (
-                "cycles",
-                format!(
-                    "{} in a program of {}",
-                    self.cycles,
-                    counted(self.instructions, "instruction")
-                ),
-            ),
-            (
-                "bus use",
-                format!("{} of the slots, for {} moves", percent(self.moves, slots), self.moves),
-            ),
+            ("cycles", format!("{} in a program of {}", self.cycles, counted(self.instructions, "instruction"))),
+            ("bus use", format!("{} of the slots, for {} moves", percent(self.moves, slots), self.moves)),
             ("bypassed", format!("{} of the moves", percent(self.bypassed, self.moves as f64))),
             ("register traffic", format!("{} reads, {} writes", self.rf_reads, self.rf_writes)),
-            (
-                "peak pressure",
-                format!("{} live, of {} registers used", self.peak_gpr, self.gpr_used),
-            ),
+            ("peak pressure", format!("{} live, of {} registers used", self.peak_gpr, self.gpr_used)),
         ];
         lines.iter().map(|(name, figures)| format!("{name:<18}{figures}")).join("\n")
     }

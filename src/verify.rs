@@ -19,9 +19,8 @@ pub fn compare(
 ) -> Result<(), String> {
     // Far more steps than these cycles could have run, so that only a real loop runs out.
     let fuel = (simulator.cycle() + 1000).saturating_mul(16 * machine.buses.len() as u64);
-    let exit_code = reference
-        .run(Some(fuel))
-        .map_err(|failure| format!("the reference interpreter stopped: {failure}"))?;
+    let exit_code =
+        reference.run(Some(fuel)).map_err(|failure| format!("the reference interpreter stopped: {failure}"))?;
     if output != reference.output {
         let same = output.iter().zip(&reference.output).take_while(|(a, b)| a == b).count();
         return Err(format!("the output differs from byte {same} on"));
@@ -29,36 +28,27 @@ pub fn compare(
     // A narrow word is not widened on its way to a wide register.
     let word = reference.word().min(adf::Width::WORD);
     if word.cut(simulator.exit_code() as u64) != word.cut(exit_code as u64) {
-        return Err(format!(
-            "the exit code is {}, and should be {exit_code}",
-            simulator.exit_code()
-        ));
+        return Err(format!("the exit code is {}, and should be {exit_code}", simulator.exit_code()));
     }
 
     let in_stack = |space, address| {
-        program.stack.is_some_and(|stack| {
-            stack.space == space && (stack.limit..stack.top).contains(&address)
-        })
+        program.stack.is_some_and(|stack| stack.space == space && (stack.limit..stack.top).contains(&address))
     };
-    let touched = reference.memories.iter().flat_map(|(space, pages)| {
-        pages.touched().map(move |(address, cell)| (space, address, cell))
-    });
+    let touched = reference
+        .memories
+        .iter()
+        .flat_map(|(space, pages)| pages.touched().map(move |(address, cell)| (space, address, cell)));
     let touched = touched.filter(|&(space, address, cell)| {
         machine.spaces[space].contains(address, 1) && (cell != 0 || !in_stack(space, address))
     });
-    let declared =
-        program.data.values().filter(|datum| datum.size <= LARGEST_SWEEP).flat_map(|datum| {
-            (0..datum.size)
-                .map(|offset| datum.address + offset)
-                .map(|address| (datum.space, address, reference.memories[datum.space].get(address)))
-        });
-    match declared
-        .chain(touched)
-        .find(|&(space, address, cell)| simulator.read_memory(space, address) != cell)
-    {
+    let declared = program.data.values().filter(|datum| datum.size <= LARGEST_SWEEP).flat_map(|datum| {
+        (0..datum.size)
+            .map(|offset| datum.address + offset)
+            .map(|address| (datum.space, address, reference.memories[datum.space].get(address)))
+    });
+    match declared.chain(touched).find(|&(space, address, cell)| simulator.read_memory(space, address) != cell) {
         Some((space, address, cell)) => {
-            let (name, found) =
-                (&machine.spaces[space].name, simulator.read_memory(space, address));
+            let (name, found) = (&machine.spaces[space].name, simulator.read_memory(space, address));
             Err(format!("`{name}:{address:#x}` holds {found:#x}, and should hold {cell:#x}"))
         }
         None => Ok(()),

@@ -9,8 +9,7 @@ macro_rules! machines {
 }
 
 /// Names with their YAML text, whose first line is a comment that sums the machine up.
-pub const BUILT_IN_MACHINES: [(&str, &str); 6] =
-    machines!("tiny", "small", "starved", "clustered", "wide", "guzma");
+pub const BUILT_IN_MACHINES: [(&str, &str); 6] = machines!("tiny", "small", "starved", "clustered", "wide", "guzma");
 
 pub const DEFAULT_MACHINE: &str = "small";
 

@@ -29,11 +29,7 @@ impl Diagnostic {
     }
 
     /// A name that is not among `known`, with the nearest one as the remedy.
-    pub fn unknown(
-        kind: &str,
-        name: &str,
-        known: impl IntoIterator<Item = impl AsRef<str>>,
-    ) -> Self {
+    pub fn unknown(kind: &str, name: &str, known: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         const WORTH_LISTING: usize = 12;
         let known = known.into_iter().collect_vec();
         let names = || known.iter().map(AsRef::as_ref).unique();
@@ -77,10 +73,7 @@ impl Diagnostic {
 
     /// Line 0 stands for code that no line of the source asked for.
     pub fn at_line(self, line: u32) -> Self {
-        Self {
-            location: if line == 0 { Location::WholeFile } else { Location::Line(line) },
-            ..self
-        }
+        Self { location: if line == 0 { Location::WholeFile } else { Location::Line(line) }, ..self }
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
@@ -90,9 +83,7 @@ impl Diagnostic {
     /// The line of `source` that holds the problem, counted from 1.
     pub fn line(&self, source: &str) -> Option<usize> {
         match &self.location {
-            Location::Bytes(bytes) => {
-                Some(1 + source.bytes().take(bytes.start).filter(|&byte| byte == b'\n').count())
-            }
+            Location::Bytes(bytes) => Some(1 + source.bytes().take(bytes.start).filter(|&byte| byte == b'\n').count()),
             Location::Line(line) => Some(*line as usize),
             Location::WholeFile => None,
         }

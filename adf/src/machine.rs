@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::operation::ByteOrder;
 use crate::{
-    BusSet, Control, Diagnostic, Diagnostics, Extension, Library, Opcode, Operation, Unit, UnitId,
-    Width, build, describe, description, xml,
+    BusSet, Control, Diagnostic, Diagnostics, Extension, Library, Opcode, Operation, Unit, UnitId, Width, build,
+    describe, description, xml,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -285,9 +285,7 @@ impl Space {
     pub fn refuses(&self, address: u64, cells: u8) -> Option<String> {
         if !self.contains(address, cells.into()) {
             let Self { name, first, last, .. } = self;
-            Some(format!(
-                "address {address:#x} is outside `{name}`, which spans {first:#x} to {last:#x}"
-            ))
+            Some(format!("address {address:#x} is outside `{name}`, which spans {first:#x} to {last:#x}"))
         } else if !address.is_multiple_of(cells.into()) {
             Some(format!("address {address:#x} is not a multiple of the access size, {cells}"))
         } else {
@@ -399,10 +397,7 @@ impl Parts {
     }
 
     pub fn operation_names(&self) -> impl Iterator<Item = &str> {
-        self.units
-            .values()
-            .flat_map(|unit| &unit.operations)
-            .map(|operation| operation.name.as_str())
+        self.units.values().flat_map(|unit| &unit.operations).map(|operation| operation.name.as_str())
     }
 
     pub fn delay_slots(&self) -> u32 {

@@ -29,20 +29,12 @@ impl Routes {
         let files = files.iter().map(stop).collect_vec();
         let wide = machine.buses_of_width(word);
         let direct = |from: &Stop, to: &Stop| {
-            if from.file == to.file {
-                Some(0)
-            } else {
-                (from.output & wide).meets(to.input).then_some(1)
-            }
+            if from.file == to.file { Some(0) } else { (from.output & wide).meets(to.input).then_some(1) }
         };
-        let mut copies = files
-            .iter()
-            .map(|from| files.iter().map(|to| direct(from, to)).collect_vec())
-            .collect_vec();
+        let mut copies = files.iter().map(|from| files.iter().map(|to| direct(from, to)).collect_vec()).collect_vec();
         let all = 0..files.len();
         for (via, from, to) in iproduct!(all.clone(), all.clone(), all) {
-            let detour =
-                copies[from][via].zip(copies[via][to]).map(|(first, second)| first + second);
+            let detour = copies[from][via].zip(copies[via][to]).map(|(first, second)| first + second);
             copies[from][to] = copies[from][to].into_iter().chain(detour).min();
         }
         Self { files, copies }
@@ -55,8 +47,7 @@ impl Routes {
     /// The files that can both reach `file` and be reached from it, itself included.
     pub fn neighbourhood(&self, file: FileId) -> Vec<FileId> {
         let Some(home) = self.files().position(|other| other == file) else { return Vec::new() };
-        let is_mutual =
-            |&other: &usize| self.copies[home][other].and(self.copies[other][home]).is_some();
+        let is_mutual = |&other: &usize| self.copies[home][other].and(self.copies[other][home]).is_some();
         (0..self.files.len()).filter(is_mutual).map(|other| self.files[other].file).collect()
     }
 
@@ -65,18 +56,13 @@ impl Routes {
     pub fn last_stops(&self, from: BusSet, to: BusSet) -> impl Iterator<Item = (FileId, u32)> {
         let lasts = self.files.iter().enumerate().filter(move |(_, stop)| stop.output.meets(to));
         lasts.filter_map(move |(last, stop)| {
-            let firsts =
-                self.files.iter().zip(&self.copies).filter(|(first, _)| first.input.meets(from));
+            let firsts = self.files.iter().zip(&self.copies).filter(|(first, _)| first.input.meets(from));
             Some((stop.file, 1 + firsts.filter_map(|(_, copies)| copies[last]).min()?))
         })
     }
 
     /// How many register files lie between the buses `from` and the buses `to`.
     pub fn stops(&self, from: BusSet, to: BusSet) -> Option<u32> {
-        if from.meets(to) {
-            Some(0)
-        } else {
-            self.last_stops(from, to).map(|(_, moves)| moves).min()
-        }
+        if from.meets(to) { Some(0) } else { self.last_stops(from, to).map(|(_, moves)| moves).min() }
     }
 }

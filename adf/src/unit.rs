@@ -113,10 +113,7 @@ impl Operation {
 
     /// The distances at which `later` cannot follow this operation in one unit, each with the
     /// resource that both would need. Distance 0 never works, and is left out.
-    pub fn collisions<'a>(
-        &'a self,
-        later: &'a Operation,
-    ) -> impl Iterator<Item = (Range<u32>, &'a Resource)> {
+    pub fn collisions<'a>(&'a self, later: &'a Operation) -> impl Iterator<Item = (Range<u32>, &'a Resource)> {
         iproduct!(&self.holds, &later.holds)
             .filter(|(first, second)| first.resource == second.resource)
             .map(|(first, second)| {

@@ -6,14 +6,13 @@ use std::hint::black_box;
 pub fn fir(passes: u32) -> Vec<i32> {
     let taps: [i32; 16] = black_box([-1, -2, -2, 2, 12, 27, 42, 50, 50, 42, 27, 12, 2, -2, -2, -1]);
     let mut signal: [i32; 47] = black_box([
-        93, 112, 88, 105, 97, 118, 84, 101, 109, 92, 115, 86, -104, -89, -117, -95, -108, -83,
-        -111, -98, -91, -113, -87, -102, 107, 94, 116, 85, 103, 111, 90, 99, 114, 87, 106, 96, -92,
-        -115, -86, -109, -97, -103, -118, -84, -101, -110, -95,
+        93, 112, 88, 105, 97, 118, 84, 101, 109, 92, 115, 86, -104, -89, -117, -95, -108, -83, -111, -98, -91, -113,
+        -87, -102, 107, 94, 116, 85, 103, 111, 90, 99, 114, 87, 106, 96, -92, -115, -86, -109, -97, -103, -118, -84,
+        -101, -110, -95,
     ]);
     for _ in 0..passes {
         for n in 0..32 {
-            signal[n] =
-                taps.iter().zip(&signal[n..]).map(|(tap, sample)| tap * sample).sum::<i32>() >> 8;
+            signal[n] = taps.iter().zip(&signal[n..]).map(|(tap, sample)| tap * sample).sum::<i32>() >> 8;
         }
     }
     signal[..32].to_vec()
@@ -49,8 +48,7 @@ pub fn matmul(exponent: u32) -> Vec<i32> {
     for _ in 1..exponent {
         for (row, results) in power.iter().zip(&mut product) {
             for (column, result) in results.iter_mut().enumerate() {
-                *result = (0..8)
-                    .fold(0i32, |sum, k| sum.wrapping_add(row[k].wrapping_mul(matrix[k][column])));
+                *result = (0..8).fold(0i32, |sum, k| sum.wrapping_add(row[k].wrapping_mul(matrix[k][column])));
             }
         }
         power = product;

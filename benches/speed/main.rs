@@ -30,15 +30,10 @@ const INTERPRETER_SHARE: u32 = 50;
 type Part = fn(&Path);
 
 fn main() {
-    let wanted =
-        std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect_vec();
-    let parts: [(&str, Part); 3] =
-        [("simulation", simulation), ("scheduling", scheduling), ("memory", memory)];
+    let wanted = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect_vec();
+    let parts: [(&str, Part); 3] = [("simulation", simulation), ("scheduling", scheduling), ("memory", memory)];
     let scratch = tempfile::tempdir().unwrap();
-    for (_, part) in parts
-        .iter()
-        .filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name))
-    {
+    for (_, part) in parts.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name)) {
         part(scratch.path());
     }
 }
@@ -71,9 +66,7 @@ fn tta(scratch: &Path, arguments: &[&str]) -> Run {
 }
 
 fn fastest(scratch: &Path, arguments: &[&str], figure: &str) -> (f64, Run) {
-    let runs = (0..REPEATS)
-        .map(|_| tta(scratch, arguments))
-        .map(|run| (run.report[figure].as_f64().unwrap(), run));
+    let runs = (0..REPEATS).map(|_| tta(scratch, arguments)).map(|run| (run.report[figure].as_f64().unwrap(), run));
     runs.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap()
 }
 
@@ -87,23 +80,14 @@ fn build_native(scratch: &Path) -> PathBuf {
         "benches/speed/native.rs",
         "-o",
     ];
-    assert!(
-        Command::new("rustc")
-            .current_dir(ROOT)
-            .args(flags)
-            .arg(&native)
-            .status()
-            .unwrap()
-            .success()
-    );
+    assert!(Command::new("rustc").current_dir(ROOT).args(flags).arg(&native).status().unwrap().success());
     native
 }
 
 /// The result and the time.
 fn run_native(native: &Path, kernel: &str, count: u32) -> (String, f64) {
     let output = Command::new(native).args([kernel, &count.to_string()]).output().unwrap();
-    let (result, seconds) =
-        str::from_utf8(&output.stdout).unwrap().lines().collect_tuple().unwrap();
+    let (result, seconds) = str::from_utf8(&output.stdout).unwrap().lines().collect_tuple().unwrap();
     (result.to_owned(), seconds.parse().unwrap())
 }
 
@@ -112,12 +96,10 @@ fn simulation(scratch: &Path) {
     println!("\nSimulation time over native time, with millions of cycles a second\n");
     println!("{:8}{:11}{:>20}{:>20}", "example", "machine", "default engine", "interpreter");
     for (kernel, knob, count, result) in KERNELS {
-        let native_seconds =
-            (0..REPEATS).map(|_| run_native(&native, kernel, count).1).fold(f64::MAX, f64::min);
+        let native_seconds = (0..REPEATS).map(|_| run_native(&native, kernel, count).1).fold(f64::MAX, f64::min);
         for machine in ["small", "wide"] {
             let cell = |share: u32, engine: &[&str]| {
-                let (program, set) =
-                    (format!("examples/{kernel}.tta"), format!("{knob}={}", count / share));
+                let (program, set) = (format!("examples/{kernel}.tta"), format!("{knob}={}", count / share));
                 let dump = result.iter().flat_map(|name| ["--dump", name]);
                 let arguments = ["run", &program, "-m", machine, "--set", &set]
                     .into_iter()
@@ -145,26 +127,17 @@ fn long_program(moves: usize, block: Option<usize>) -> String {
     const VARIABLES: usize = 24;
     let mut rng = Rng::with_seed(1);
     let mut lines = vec![format!("data table: i32[{VARIABLES}] = 1, 2, 3")];
-    lines.extend(
-        (0..VARIABLES).map(|index| format!("table + {} -> ld32_t; ld32_r -> v{index}", 4 * index)),
-    );
+    lines.extend((0..VARIABLES).map(|index| format!("table + {} -> ld32_t; ld32_r -> v{index}", 4 * index)));
     for statement in 0..moves / 3 {
         let [a, b, c] = [(); 3].map(|()| rng.usize(..VARIABLES));
-        lines.push(
-            match rng
-                .choice(["add", "add", "sub", "xor", "and", "shl", "mul", "load", "store"])
-                .unwrap()
-            {
-                "load" => format!("table + {} -> ld32_t; ld32_r -> v{c}; v{c} -> v{b}", 4 * a),
-                "store" => format!("table + {} -> st32_o; v{b} -> st32_t; v{b} -> v{c}", 4 * a),
-                name => format!("v{a} -> {name}_o; v{b} -> {name}_t; {name}_r -> v{c}"),
-            },
-        );
+        lines.push(match rng.choice(["add", "add", "sub", "xor", "and", "shl", "mul", "load", "store"]).unwrap() {
+            "load" => format!("table + {} -> ld32_t; ld32_r -> v{c}; v{c} -> v{b}", 4 * a),
+            "store" => format!("table + {} -> st32_o; v{b} -> st32_t; v{b} -> v{c}", 4 * a),
+            name => format!("v{a} -> {name}_o; v{b} -> {name}_t; {name}_r -> v{c}"),
+        });
         match block.map(|block| (statement / block, statement % block, block)) {
             Some((index, 0, _)) => lines.push(format!("?v{a} skip{index} -> jump")),
-            Some((index, at, block))
-                if at == block / 2 || at < block / 2 && statement + 1 == moves / 3 =>
-            {
+            Some((index, at, block)) if at == block / 2 || at < block / 2 && statement + 1 == moves / 3 => {
                 lines.push(format!("skip{index}:"))
             }
             _ => {}
@@ -186,14 +159,7 @@ fn scheduling(scratch: &Path) {
                 fs::write(&input, long_program(moves, block)).unwrap();
                 fastest(
                     scratch,
-                    &[
-                        "schedule",
-                        input.to_str().unwrap(),
-                        "-m",
-                        machine,
-                        "-o",
-                        output.to_str().unwrap(),
-                    ],
+                    &["schedule", input.to_str().unwrap(), "-m", machine, "-o", output.to_str().unwrap()],
                     "compile_seconds",
                 )
             });
@@ -212,16 +178,10 @@ fn memory(scratch: &Path) {
         let machine = scratch.join("machine.yaml");
         fs::write(
             &machine,
-            format!(
-                "{}memories: {{ data: {{ last: {last} }} }}",
-                adf::built_in_yaml("small").unwrap()
-            ),
+            format!("{}memories: {{ data: {{ last: {last} }} }}", adf::built_in_yaml("small").unwrap()),
         )
         .unwrap();
-        let run = tta(
-            scratch,
-            &["run", "examples/sort.tta", "-m", machine.to_str().unwrap(), "--set", "rounds=1000"],
-        );
+        let run = tta(scratch, &["run", "examples/sort.tta", "-m", machine.to_str().unwrap(), "--set", "rounds=1000"]);
         println!("{name:8}{:>6.1} MB", run.megabytes);
     }
 }

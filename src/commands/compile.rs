@@ -15,17 +15,12 @@ use crate::{Exit, report};
 
 pub(crate) fn check(arguments: &Check) -> Result<Exit> {
     let mut files = Files::default();
-    let machine =
-        load_machine(&mut files, &arguments.machine.machine, &arguments.machine.operations)?;
+    let machine = load_machine(&mut files, &arguments.machine.machine, &arguments.machine.operations)?;
     let name = arguments.machine.machine.display();
     say(&printable(&match &arguments.program {
         Some(path) => {
             let loaded = load_program(&mut files, path, &machine, &arguments.compiling)?;
-            format!(
-                "`{}` runs on `{name}`, as {} instructions",
-                path.display(),
-                loaded.program.instructions.len()
-            )
+            format!("`{}` runs on `{name}`, as {} instructions", path.display(), loaded.program.instructions.len())
         }
         None => format!("`{name}` is a valid machine"),
     }));
@@ -34,8 +29,7 @@ pub(crate) fn check(arguments: &Check) -> Result<Exit> {
 
 pub(crate) fn schedule(arguments: &Schedule) -> Result<Exit> {
     let mut files = Files::default();
-    let machine =
-        load_machine(&mut files, &arguments.machine.machine, &arguments.machine.operations)?;
+    let machine = load_machine(&mut files, &arguments.machine.machine, &arguments.machine.operations)?;
     let loaded = load_program(&mut files, &arguments.program, &machine, &arguments.compiling)?;
     arguments.report.iter().try_for_each(|path| files.check_output(path))?;
     write_program(&files, arguments.output.as_deref(), &machine, &loaded.program)?;
@@ -48,13 +42,11 @@ pub(crate) fn schedule(arguments: &Schedule) -> Result<Exit> {
 
 pub(crate) fn reorg(arguments: &Reorg) -> Result<Exit> {
     let mut files = Files::default();
-    let machine =
-        load_machine(&mut files, &arguments.machine.machine, &arguments.machine.operations)?;
+    let machine = load_machine(&mut files, &arguments.machine.machine, &arguments.machine.operations)?;
     let (source, code) = read_program(&mut files, &arguments.program, &machine)?;
     let Code::Scheduled(program) = code else {
         return Err(source.blame(
-            Diagnostic::new("this code is not scheduled yet")
-                .help("`tta schedule` schedules and reorganizes it"),
+            Diagnostic::new("this code is not scheduled yet").help("`tta schedule` schedules and reorganizes it"),
         ));
     };
     let reorganized = tta_reorg::reorganize_program(&machine, &program, !arguments.no_bypass);
@@ -63,12 +55,7 @@ pub(crate) fn reorg(arguments: &Reorg) -> Result<Exit> {
     Ok(Exit::Success)
 }
 
-fn write_program(
-    files: &Files,
-    path: Option<&Path>,
-    machine: &Machine,
-    program: &Program,
-) -> Result<()> {
+fn write_program(files: &Files, path: Option<&Path>, machine: &Machine, program: &Program) -> Result<()> {
     let Some(path) = path else { return files::print(&tta_asm::write_tta(machine, program)) };
     let text = match ProgramFormat::of(path)? {
         ProgramFormat::Tta => tta_asm::write_tta(machine, program),

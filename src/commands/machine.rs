@@ -3,8 +3,7 @@
 use std::path::Path;
 
 use adf::{
-    BUILT_IN_MACHINES, BusSet, Diagnostic, Direction, Extension, Machine, Operation, Resource,
-    Storage, counted,
+    BUILT_IN_MACHINES, BusSet, Diagnostic, Direction, Extension, Machine, Operation, Resource, Storage, counted,
 };
 use anyhow::{Result, ensure};
 use itertools::Itertools;
@@ -17,18 +16,13 @@ use crate::inputs::{MachineFormat, built_in, load_library, load_machine, operati
 
 pub(crate) fn machine(command: &MachineCommand) -> Result<Exit> {
     match command {
-        MachineCommand::List => files::print(
-            &BUILT_IN_MACHINES.iter().map(|&(name, text)| list_entry(name, text)).join(""),
-        ),
-        MachineCommand::New { file, output, from } => {
-            new(file.as_deref().or(output.as_deref()), from)
+        MachineCommand::List => {
+            files::print(&BUILT_IN_MACHINES.iter().map(|&(name, text)| list_entry(name, text)).join(""))
         }
+        MachineCommand::New { file, output, from } => new(file.as_deref().or(output.as_deref()), from),
         MachineCommand::Show { named, choice } => {
-            let machine = load_machine(
-                &mut Files::default(),
-                named.as_ref().unwrap_or(&choice.machine),
-                &choice.operations,
-            )?;
+            let machine =
+                load_machine(&mut Files::default(), named.as_ref().unwrap_or(&choice.machine), &choice.operations)?;
             files::print(&printable(&describe(&machine)))
         }
         MachineCommand::Convert { input, output, operations } => convert(input, output, operations),
@@ -38,10 +32,7 @@ pub(crate) fn machine(command: &MachineCommand) -> Result<Exit> {
 
 fn list_entry(name: &str, text: &str) -> String {
     let summary = text.lines().next().unwrap_or_default().trim_start_matches("# ");
-    format!(
-        "{name:<11}{summary}{}\n",
-        if name == adf::DEFAULT_MACHINE { " The default." } else { "" }
-    )
+    format!("{name:<11}{summary}{}\n", if name == adf::DEFAULT_MACHINE { " The default." } else { "" })
 }
 
 fn new(path: Option<&Path>, from: &str) -> Result<()> {
@@ -68,13 +59,9 @@ fn convert(input: &Path, output: &Path, operations: &Operations) -> Result<()> {
     }
     files.check_output(output)?;
     let beside = operations_beside(output);
-    let existing = beside
-        .exists()
-        .then(|| load_library(&mut Files::default(), [beside.clone()].into_iter()).ok());
+    let existing = beside.exists().then(|| load_library(&mut Files::default(), [beside.clone()].into_iter()).ok());
     match machine.library.to_yaml() {
-        _ if existing
-            .as_ref()
-            .is_some_and(|library| library.as_ref() == Some(&machine.library)) => {}
+        _ if existing.as_ref().is_some_and(|library| library.as_ref() == Some(&machine.library)) => {}
         Some(definitions) => {
             files.write(&beside, definitions.as_bytes())?;
             say(&printable(&format!(
@@ -107,15 +94,11 @@ fn describe(machine: &Machine) -> String {
         )
     });
     let files = machine.files.values().map(|file| {
-        let ports = |direction| {
-            file.ports
-                .iter()
-                .filter(|&&port| machine.ports[port].socket(direction).is_some())
-                .count()
-        };
-        let writers = file.immediate.map_or(counted(ports(Direction::In), "write port"), |it| {
-            format!("{} long immediates", extension(it))
-        });
+        let ports =
+            |direction| file.ports.iter().filter(|&&port| machine.ports[port].socket(direction).is_some()).count();
+        let writers = file
+            .immediate
+            .map_or(counted(ports(Direction::In), "write port"), |it| format!("{} long immediates", extension(it)));
         (
             &file.name,
             format!(
@@ -141,31 +124,22 @@ fn describe(machine: &Machine) -> String {
         let groups = unit.operations.iter().chunk_by(|operation| timing(machine, operation));
         let groups = groups
             .into_iter()
-            .map(|(timing, group)| {
-                format!("{}{timing}", group.map(|operation| &operation.name).join(" "))
-            })
+            .map(|(timing, group)| format!("{}{timing}", group.map(|operation| &operation.name).join(" ")))
             .collect_vec();
-        let delay =
-            machine.is_control_unit(id).then(|| counted(machine.delay_slots(), "delay slot"));
-        let ports =
-            format!("ports {}", unit.ports.iter().map(|&port| &machine.ports[port].name).join(" "));
+        let delay = machine.is_control_unit(id).then(|| counted(machine.delay_slots(), "delay slot"));
+        let ports = format!("ports {}", unit.ports.iter().map(|&port| &machine.ports[port].name).join(" "));
         [ports].into_iter().chain(groups).chain(delay).map(|line| (&unit.name, line))
     });
-    let memories = machine.spaces.values().map(|space| {
-        (
-            &space.name,
-            format!("{:#x} to {:#x}, in {}-bit units", space.first, space.last, space.cell),
-        )
-    });
+    let memories = machine
+        .spaces
+        .values()
+        .map(|space| (&space.name, format!("{:#x} to {:#x}, in {}-bit units", space.first, space.last, space.cell)));
     let sockets = machine.ports.iter().flat_map(|(id, port)| {
-        let partial = Direction::BOTH.into_iter().filter(|&direction| {
-            port.socket(direction).is_some_and(|it| it.buses != machine.all_buses())
-        });
+        let partial = Direction::BOTH
+            .into_iter()
+            .filter(|&direction| port.socket(direction).is_some_and(|it| it.buses != machine.all_buses()));
         partial.map(move |direction| {
-            (
-                machine.name_of(Storage::Port(id)),
-                format!("{}: {}", direction.name(), bus_names(port.buses(direction))),
-            )
+            (machine.name_of(Storage::Port(id)), format!("{}: {}", direction.name(), bus_names(port.buses(direction))))
         })
     });
     let title = format!(
@@ -189,8 +163,9 @@ fn timing(machine: &Machine, operation: &Operation) -> String {
     let latencies = operation.outputs.iter().map(|output| output.latency).join(", ");
     let holds = operation.holds.iter().filter_map(|hold| match &hold.resource {
         Resource::Named(name) => Some(format!("holds {name} {:?}", hold.cycles)),
-        Resource::Port(port) => (hold.cycles.len() > 1)
-            .then(|| format!("holds {} {:?}", machine.ports[*port].name, hold.cycles)),
+        Resource::Port(port) => {
+            (hold.cycles.len() > 1).then(|| format!("holds {} {:?}", machine.ports[*port].name, hold.cycles))
+        }
     });
     let latency = (!latencies.is_empty()).then(|| format!("latency {latencies}"));
     let facts = latency

@@ -20,21 +20,14 @@ use crate::{Exit, verify};
 
 pub(crate) fn run(arguments: &Run) -> Result<Exit> {
     let mut files = Files::default();
-    let machine =
-        load_machine(&mut files, &arguments.machine.machine, &arguments.machine.operations)?;
+    let machine = load_machine(&mut files, &arguments.machine.machine, &arguments.machine.operations)?;
     let loaded = load_program(&mut files, &arguments.program, &machine, &arguments.compiling)?;
     let program = &loaded.program;
-    let mut reference = loaded
-        .module
-        .as_ref()
-        .filter(|_| arguments.verify)
-        .map(|module| Interpreter::new(&machine, module));
+    let mut reference =
+        loaded.module.as_ref().filter(|_| arguments.verify).map(|module| Interpreter::new(&machine, module));
     if arguments.verify && reference.is_none() {
-        let error =
-            Diagnostic::new("scheduled code has no unscheduled program to be verified against");
-        return Err(loaded
-            .source
-            .blame(error.help("leave out `--verify`, or give the sequential source")));
+        let error = Diagnostic::new("scheduled code has no unscheduled program to be verified against");
+        return Err(loaded.source.blame(error.help("leave out `--verify`, or give the sequential source")));
     }
     let contents = initial_contents(arguments, &mut files, &machine, program)?;
     let dumps = dumps(arguments, &files, &machine, program)?;
@@ -43,20 +36,15 @@ pub(crate) fn run(arguments: &Run) -> Result<Exit> {
     let start = Instant::now();
     let mut simulator = Simulator::new(&machine, program, engine(arguments.engine));
     for (region, cells) in contents {
-        reference
-            .iter_mut()
-            .for_each(|reference| reference.memories[region.space].set_all(region.address, &cells));
+        reference.iter_mut().for_each(|reference| reference.memories[region.space].set_all(region.address, &cells));
         simulator.write_memory(region.space, region.address, cells);
     }
-    let mut output =
-        Output { stdout: io::stdout().lock(), copy: arguments.verify.then(Vec::new), last: b'\n' };
-    let status = match simulator
-        .run(arguments.max_cycles, &mut output)
-        .and_then(|status| output.flush().map(|()| status))
-    {
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(Exit::Failed),
-        result => result.context("cannot write the program's output")?,
-    };
+    let mut output = Output { stdout: io::stdout().lock(), copy: arguments.verify.then(Vec::new), last: b'\n' };
+    let status =
+        match simulator.run(arguments.max_cycles, &mut output).and_then(|status| output.flush().map(|()| status)) {
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(Exit::Failed),
+            result => result.context("cannot write the program's output")?,
+        };
     let elapsed = start.elapsed();
     if output.last != b'\n' {
         say("");
@@ -65,18 +53,13 @@ pub(crate) fn run(arguments: &Run) -> Result<Exit> {
     let (name, failure) = match &status {
         Status::Finished => {
             let copy = output.copy.unwrap_or_default();
-            let difference = reference.and_then(|mut reference| {
-                verify::compare(&machine, program, &simulator, &copy, &mut reference).err()
-            });
+            let difference = reference
+                .and_then(|mut reference| verify::compare(&machine, program, &simulator, &copy, &mut reference).err());
             ("finished", difference.map(|difference| anyhow!("verification failed: {difference}")))
         }
         Status::Paused => (
             "limit",
-            Some(anyhow!(
-                "the run reached its limit of {} cycles, at address {}",
-                simulator.cycle(),
-                simulator.pc()
-            )),
+            Some(anyhow!("the run reached its limit of {} cycles, at address {}", simulator.cycle(), simulator.pc())),
         ),
         Status::Faulted(fault) => {
             ("fault", Some(loaded.source.of_lines(program).blame(fault.explain(&machine, program))))
@@ -120,47 +103,30 @@ fn initial_contents(
     machine: &Machine,
     program: &Program,
 ) -> Result<Vec<(Region, Vec<u32>)>> {
-    let options = arguments
-        .load
-        .iter()
-        .map(|text| ("--load", text))
-        .chain(arguments.set.iter().map(|text| ("--set", text)));
+    let options =
+        arguments.load.iter().map(|text| ("--load", text)).chain(arguments.set.iter().map(|text| ("--set", text)));
     let mut contents = |option: &str, text: &str| {
-        let (place, value) =
-            text.split_once('=').context("it needs a place, then `=`, then what to put there")?;
+        let (place, value) = text.split_once('=').context("it needs a place, then `=`, then what to put there")?;
         let region = Region::parse(machine, program, place)?;
         let cells = match option {
-            "--load" => region.cells_of_bytes(
-                machine,
-                &files.read_bytes(Path::new(value), region.room_in_bytes(machine))?,
-            )?,
+            "--load" => {
+                region.cells_of_bytes(machine, &files.read_bytes(Path::new(value), region.room_in_bytes(machine))?)?
+            }
             _ => region.cells_of_numbers(machine, value)?,
         };
         anyhow::Ok((region, cells))
     };
-    options
-        .map(|(option, text)| contents(option, text).with_context(|| format!("`{option} {text}`")))
-        .collect()
+    options.map(|(option, text)| contents(option, text).with_context(|| format!("`{option} {text}`"))).collect()
 }
 
 type Dump<'a> = (&'a str, Region, Option<&'a Path>);
 
-fn dumps<'a>(
-    arguments: &'a Run,
-    files: &Files,
-    machine: &Machine,
-    program: &Program,
-) -> Result<Vec<Dump<'a>>> {
+fn dumps<'a>(arguments: &'a Run, files: &Files, machine: &Machine, program: &Program) -> Result<Vec<Dump<'a>>> {
     let dump = |text: &'a String| {
-        let (place, file) = text
-            .split_once('=')
-            .map_or((text.as_str(), None), |(place, file)| (place, Some(Path::new(file))));
+        let (place, file) =
+            text.split_once('=').map_or((text.as_str(), None), |(place, file)| (place, Some(Path::new(file))));
         file.iter().try_for_each(|path| files.check_output(path))?;
-        Ok((
-            place,
-            Region::parse(machine, program, place).with_context(|| format!("`--dump {text}`"))?,
-            file,
-        ))
+        Ok((place, Region::parse(machine, program, place).with_context(|| format!("`--dump {text}`"))?, file))
     };
     arguments.dump.iter().map(dump).collect()
 }

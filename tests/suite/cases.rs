@@ -19,17 +19,11 @@ fn transcript(case: &str) -> String {
     }
     let run = |command: &str| {
         if let Some(name) = command.strip_prefix("cat ") {
-            return format!(
-                "$ {command}\n{}",
-                fs::read_to_string(folder.path().join(name)).unwrap()
-            );
+            return format!("$ {command}\n{}", fs::read_to_string(folder.path().join(name)).unwrap());
         }
         let printed = |command: &str| {
             let (status, stdout, stderr) = tta(folder.path(), command);
-            format!(
-                "{stdout}{stderr}{}",
-                if status == 0 { String::new() } else { format!("[exit status {status}]\n") }
-            )
+            format!("{stdout}{stderr}{}", if status == 0 { String::new() } else { format!("[exit status {status}]\n") })
         };
         if command.starts_with("tta run") && !command.contains("--engine") {
             assert_eq!(

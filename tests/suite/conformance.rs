@@ -12,10 +12,8 @@ fn cases() -> Vec<(Value, Machine, String)> {
     let cases: Vec<Value> = serde_json::from_str(&file(&"expected.json".into())).unwrap();
     assert_eq!(cases.len(), 41);
     let load = |case: Value| {
-        let (machine, program) = (
-            Machine::from_adf(&file(&case["machine"]), &Library::default()).unwrap(),
-            file(&case["program"]),
-        );
+        let (machine, program) =
+            (Machine::from_adf(&file(&case["machine"]), &Library::default()).unwrap(), file(&case["program"]));
         (case, machine, program)
     };
     cases.into_iter().map(load).collect()
@@ -30,16 +28,8 @@ fn check(case: &Value, machine: &Machine, program: &tta_asm::Program) {
     }
     assert_eq!(outcome.status, Status::Finished, "{name}");
     assert_eq!(outcome.statistics.cycles, case["cycles"], "{name}");
-    assert_eq!(
-        simulator.translated_cycles(),
-        case["cycles"],
-        "{name} should run as translated code"
-    );
-    assert_eq!(
-        outcome.output.iter().map(|byte| format!("{byte:02x}")).join(""),
-        case["stdout_hex"],
-        "{name}"
-    );
+    assert_eq!(simulator.translated_cycles(), case["cycles"], "{name} should run as translated code");
+    assert_eq!(outcome.output.iter().map(|byte| format!("{byte:02x}")).join(""), case["stdout_hex"], "{name}");
     for (register, value) in case["registers"].as_object().unwrap() {
         assert_eq!(outcome.value(register), *value, "{name}: {register}");
     }
@@ -55,9 +45,8 @@ fn both_engines_agree_with_openasip_before_and_after_conversion() {
                     check_printing(&machine, &program);
                 }
                 Err(errors) => {
-                    let is_expected = case["error"]
-                        .as_str()
-                        .is_some_and(|error| error.ends_with("refused before the run"));
+                    let is_expected =
+                        case["error"].as_str().is_some_and(|error| error.ends_with("refused before the run"));
                     assert!(is_expected, "{}: {errors}", case["program"]);
                 }
             }
@@ -81,11 +70,8 @@ fn reorganizing_keeps_the_results() {
 #[test]
 fn the_built_in_machines_are_the_reference_machines() {
     for name in ["tiny", "small", "starved", "clustered", "wide"] {
-        let reference = Machine::from_adf(
-            &read(&format!("tests/data/reference/{name}.adf")),
-            &Library::default(),
-        )
-        .unwrap();
+        let reference =
+            Machine::from_adf(&read(&format!("tests/data/reference/{name}.adf")), &Library::default()).unwrap();
         let built_in = adf::built_in_machine(name, &Library::default()).unwrap();
         assert_eq!(built_in.to_adf(), reference.to_adf(), "{name}");
         through_both_formats(&built_in);

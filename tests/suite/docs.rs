@@ -6,8 +6,7 @@ use itertools::Itertools;
 
 use crate::support::{path, read, tta};
 
-const PAGES: [&str; 5] =
-    ["README.md", "docs/machines.md", "docs/operations.md", "docs/moves.md", "docs/commands.md"];
+const PAGES: [&str; 5] = ["README.md", "docs/machines.md", "docs/operations.md", "docs/moves.md", "docs/commands.md"];
 
 /// The commands that check a fenced block, which is saved as `block.yaml` and `block.tta`.
 fn commands(info: &str, text: &str) -> Vec<String> {
@@ -19,9 +18,8 @@ fn commands(info: &str, text: &str) -> Vec<String> {
         ["tta"] => vec!["tta run block.tta --verify".to_owned()],
         ["tta", machine] => vec![format!("tta run block.tta -m {machine}")],
         ["sh"] => {
-            let lines = text.lines().map(|line| {
-                line.split(" #").next().unwrap().replace("cargo run --release --", "tta")
-            });
+            let lines =
+                text.lines().map(|line| line.split(" #").next().unwrap().replace("cargo run --release --", "tta"));
             lines.filter(|line| line.starts_with("tta ")).collect()
         }
         _ => Vec::new(),
@@ -34,16 +32,11 @@ fn every_example_works() {
         let folder = tempfile::tempdir().unwrap();
         fs::create_dir(folder.path().join("examples")).unwrap();
         for example in fs::read_dir(path("examples")).unwrap().map(Result::unwrap) {
-            fs::copy(example.path(), folder.path().join("examples").join(example.file_name()))
-                .unwrap();
+            fs::copy(example.path(), folder.path().join("examples").join(example.file_name())).unwrap();
         }
         let mut checked = 0;
-        for (info, text) in
-            read(page).split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap())
-        {
-            ["block.yaml", "block.tta"]
-                .iter()
-                .for_each(|name| fs::write(folder.path().join(name), text).unwrap());
+        for (info, text) in read(page).split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()) {
+            ["block.yaml", "block.tta"].iter().for_each(|name| fs::write(folder.path().join(name), text).unwrap());
             for command in commands(info, text) {
                 let (status, _, stderr) = tta(folder.path(), &command);
                 assert_eq!(status, 0, "{page}: {command}\n{stderr}");

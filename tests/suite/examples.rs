@@ -10,17 +10,12 @@ use tta_sim::{Engine, Simulator, Status};
 use crate::support::{Outcome, assemble, lift, path, read, tta};
 
 fn check(example: &str, arguments: &str, expected: &str) {
-    for ((machine, _), options) in iproduct!(
-        BUILT_IN_MACHINES,
-        ["--engine jit", "--regs 5 --engine interp", "--no-bypass --no-reorg"]
-    ) {
-        let command =
-            format!("tta run examples/{example}.tta -m {machine} --verify {options} {arguments}");
+    for ((machine, _), options) in
+        iproduct!(BUILT_IN_MACHINES, ["--engine jit", "--regs 5 --engine interp", "--no-bypass --no-reorg"])
+    {
+        let command = format!("tta run examples/{example}.tta -m {machine} --verify {options} {arguments}");
         let (status, stdout, stderr) = tta(&path(""), &command);
-        assert!(
-            status == 0 && (stdout + &stderr).lines().any(|line| line == expected),
-            "{command}\n{stderr}"
-        );
+        assert!(status == 0 && (stdout + &stderr).lines().any(|line| line == expected), "{command}\n{stderr}");
     }
 }
 
@@ -37,21 +32,13 @@ fn crc32() {
 
 #[test]
 fn matmul() {
-    check(
-        "matmul",
-        "--set exponent=4 --dump power",
-        &format!("power = {}", kernels::matmul(4).iter().join(", ")),
-    );
+    check("matmul", "--set exponent=4 --dump power", &format!("power = {}", kernels::matmul(4).iter().join(", ")));
 }
 
 #[test]
 fn sort() {
     assert!(kernels::sort(2).is_sorted());
-    check(
-        "sort",
-        "--set rounds=2 --dump numbers",
-        &format!("numbers = {}", kernels::sort(2).iter().join(", ")),
-    );
+    check("sort", "--set rounds=2 --dump numbers", &format!("numbers = {}", kernels::sort(2).iter().join(", ")));
 }
 
 #[test]
@@ -70,17 +57,11 @@ fn gcd() {
 
 #[test]
 fn cordic() {
-    let command =
-        "tta run examples/cordic.tta -m examples/cordic.yaml --verify --dump sines --dump cosines";
+    let command = "tta run examples/cordic.tta -m examples/cordic.yaml --verify --dump sines --dump cosines";
     let (status, _, stderr) = tta(&path(""), command);
     assert_eq!(status, 0, "{stderr}");
     for (line, function) in stderr.lines().zip([f64::sin, f64::cos]) {
-        let values = line
-            .split_once(" = ")
-            .unwrap()
-            .1
-            .split(", ")
-            .map(|value| value.parse::<f64>().unwrap() / 65536.0);
+        let values = line.split_once(" = ").unwrap().1.split(", ").map(|value| value.parse::<f64>().unwrap() / 65536.0);
         for (value, degrees) in values.zip_eq([0f64, 30.0, 45.0, 60.0, -30.0]) {
             assert!((value - function(degrees.to_radians())).abs() < 1e-4, "{line}");
         }
@@ -105,20 +86,13 @@ fn the_listing_sinks_its_result_write() {
 #[test]
 fn the_engines_agree_on_long_runs_and_at_any_limit() {
     let machine = adf::built_in_machine("clustered", &Library::default()).unwrap();
-    for (example, knob, count) in
-        [("fir", "passes", 400), ("sort", "rounds", 250), ("matmul", "exponent", 400)]
-    {
+    for (example, knob, count) in [("fir", "passes", 400), ("sort", "rounds", 250), ("matmul", "exponent", 400)] {
         let module = lift(&machine, &read(&format!("examples/{example}.tta")));
         let program = tta_compile::compile(&machine, &module, &Default::default()).unwrap().program;
         let knob = program.data.values().find(|datum| datum.names == [knob]).unwrap();
         let run = |engine, limits: &[Option<u64>]| {
-            let (mut simulator, mut output) =
-                (Simulator::new(&machine, &program, engine), Vec::new());
-            simulator.write_memory(
-                knob.space,
-                knob.address,
-                u32::to_le_bytes(count).map(u32::from).to_vec(),
-            );
+            let (mut simulator, mut output) = (Simulator::new(&machine, &program, engine), Vec::new());
+            simulator.write_memory(knob.space, knob.address, u32::to_le_bytes(count).map(u32::from).to_vec());
             let outcome = |&limit: &Option<u64>| {
                 let status = simulator.run(limit, &mut output).unwrap();
                 Outcome::of(&machine, &program, &simulator, status, output.clone())

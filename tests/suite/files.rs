@@ -21,10 +21,7 @@ fn line_endings_encodings_and_blank_lines_change_nothing() {
     let pairs = [
         [("P.TTA", read("examples/cordic.tta")), ("M.YML", read("examples/cordic.yaml"))],
         [("p.tta", read("examples/listing.tta")), ("m.yaml", read("machines/guzma.yaml"))],
-        [
-            ("p.tceasm", conformance("syntax_data.tceasm")),
-            ("m.adf", conformance("machines/plain.adf")),
-        ],
+        [("p.tceasm", conformance("syntax_data.tceasm")), ("m.adf", conformance("machines/plain.adf"))],
     ];
     for files in pairs {
         let run = || tta(folder.path(), &format!("tta run {} -m {}", files[0].0, files[1].0));
@@ -43,11 +40,9 @@ fn line_endings_encodings_and_blank_lines_change_nothing() {
 #[test]
 fn deep_nesting_and_bombs_are_refused() {
     let folder = tempfile::tempdir().unwrap();
-    let nested = |open: &str, inner: &str, close: &str| {
-        format!("{}{inner}{}", open.repeat(100_000), close.repeat(100_000))
-    };
-    let aliases: String =
-        (1..40).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1)).collect();
+    let nested =
+        |open: &str, inner: &str, close: &str| format!("{}{inner}{}", open.repeat(100_000), close.repeat(100_000));
+    let aliases: String = (1..40).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1)).collect();
     let operation = |out: String| format!("operations: {{ f: {{ in: [a], out: \"{out}\" }} }}");
     let cases = [
         ("p.tta", nested("(", "1", ")") + " -> x", "check p.tta", "nest more than"),
@@ -55,12 +50,7 @@ fn deep_nesting_and_bombs_are_refused() {
         ("m.yaml", format!("a0: &a0 [x]\n{aliases}"), "check -m m.yaml", "limit"),
         ("m.adf", nested("<adf>", "", "</adf>"), "check -m m.adf", "unknown element"),
         ("o.yaml", operation(nested("(", "a", ")")), "check --ops o.yaml", "nested more than"),
-        (
-            "o.yaml",
-            operation(nested("a ? a : ", "a", "")),
-            "check --ops o.yaml",
-            "nested more than",
-        ),
+        ("o.yaml", operation(nested("a ? a : ", "a", "")), "check --ops o.yaml", "nested more than"),
         (
             "o.yaml",
             "operations: { f: { in: [a], do: 'for i in 0..1 << 30 {}' } }".to_owned(),
@@ -71,9 +61,6 @@ fn deep_nesting_and_bombs_are_refused() {
     for (name, text, command, cause) in cases {
         fs::write(folder.path().join(name), text).unwrap();
         let (status, _, stderr) = tta(folder.path(), &format!("tta {command}"));
-        assert!(
-            status == 2 && stderr.contains(cause) && stderr.len() < 2000,
-            "{command}: {stderr:.2000}"
-        );
+        assert!(status == 2 && stderr.contains(cause) && stderr.len() < 2000, "{command}: {stderr:.2000}");
     }
 }

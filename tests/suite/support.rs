@@ -18,19 +18,14 @@ pub fn read(relative: &str) -> String {
 /// Both conversions, each of which must keep the machine as it is.
 pub fn through_both_formats(machine: &Machine) -> Machine {
     let yaml = machine.to_yaml();
-    let from_yaml = Machine::from_yaml(&yaml, &Library::default())
-        .unwrap_or_else(|errors| panic!("{errors}\n{yaml}"));
+    let from_yaml = Machine::from_yaml(&yaml, &Library::default()).unwrap_or_else(|errors| panic!("{errors}\n{yaml}"));
     assert!(from_yaml == *machine, "YAML changed the machine:\n{yaml}");
     let mut library = Library::default();
     machine.library.to_yaml().into_iter().for_each(|text| library.add_yaml(&text).unwrap());
-    let from_adf = Machine::from_adf(&from_yaml.to_adf(), &library)
-        .unwrap_or_else(|errors| panic!("{errors}\n{yaml}"));
+    let from_adf = Machine::from_adf(&from_yaml.to_adf(), &library).unwrap_or_else(|errors| panic!("{errors}\n{yaml}"));
     assert_eq!(from_adf.to_adf(), machine.to_adf());
     // `.adf` has no place for the name.
-    assert_eq!(
-        from_adf.to_yaml(),
-        yaml.strip_prefix("name:").map_or(&*yaml, |rest| rest.split_once('\n').unwrap().1)
-    );
+    assert_eq!(from_adf.to_yaml(), yaml.strip_prefix("name:").map_or(&*yaml, |rest| rest.split_once('\n').unwrap().1));
     from_adf
 }
 
@@ -54,10 +49,7 @@ pub fn check_printing(machine: &Machine, program: &Program) {
     let text = tta_asm::write_tta(machine, &program);
     assert!(assemble(machine, &text) == program, "reading back changed:\n{text}");
     let text = tta_asm::write_tceasm(machine, &program).unwrap();
-    assert!(
-        tta_asm::read_tceasm(machine, &text).is_ok_and(|back| back == program),
-        "reading back changed:\n{text}"
-    );
+    assert!(tta_asm::read_tceasm(machine, &text).is_ok_and(|back| back == program), "reading back changed:\n{text}");
 }
 
 /// Everything that can be seen of a run.
@@ -73,32 +65,20 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    pub fn of(
-        machine: &Machine,
-        program: &Program,
-        simulator: &Simulator,
-        status: Status,
-        output: Vec<u8>,
-    ) -> Self {
-        let registers =
-            machine.files.keys().flat_map(|file| machine.registers(file)).map(Storage::Register);
+    pub fn of(machine: &Machine, program: &Program, simulator: &Simulator, status: Status, output: Vec<u8>) -> Self {
+        let registers = machine.files.keys().flat_map(|file| machine.registers(file)).map(Storage::Register);
         let storage = registers.chain(machine.ports.keys().map(Storage::Port));
-        let data = program
-            .data
-            .values()
-            .filter(|datum| machine.spaces[datum.space].contains(datum.address, datum.size));
+        let data =
+            program.data.values().filter(|datum| machine.spaces[datum.space].contains(datum.address, datum.size));
         Self {
             status,
             output,
             pc: simulator.pc(),
-            storage: storage
-                .map(|storage| (machine.name_of(storage), simulator.value(storage)))
-                .collect(),
+            storage: storage.map(|storage| (machine.name_of(storage), simulator.value(storage))).collect(),
             in_flight: simulator.in_flight(),
             data: data
                 .flat_map(|datum| {
-                    (0..datum.size)
-                        .map(|offset| simulator.read_memory(datum.space, datum.address + offset))
+                    (0..datum.size).map(|offset| simulator.read_memory(datum.space, datum.address + offset))
                 })
                 .collect(),
             statistics: simulator.statistics(),
@@ -106,53 +86,32 @@ impl Outcome {
     }
 
     pub fn value(&self, name: &str) -> u64 {
-        self.storage
-            .iter()
-            .find(|(known, _)| known == name)
-            .unwrap_or_else(|| panic!("no {name}"))
-            .1
+        self.storage.iter().find(|(known, _)| known == name).unwrap_or_else(|| panic!("no {name}")).1
     }
 }
 
 /// Runs on both engines and a cycle at a time, which must all agree. The simulator is the JIT's.
-pub fn simulate<'a>(
-    machine: &'a Machine,
-    program: &'a Program,
-    limit: Option<u64>,
-) -> (Outcome, Simulator<'a>) {
+pub fn simulate<'a>(machine: &'a Machine, program: &'a Program, limit: Option<u64>) -> (Outcome, Simulator<'a>) {
     let [interpreted, translated] = [Engine::Interpreter, Engine::Jit].map(|engine| {
         let (mut simulator, mut output) = (Simulator::new(machine, program, engine), Vec::new());
         let status = simulator.run(limit, &mut output).unwrap();
         (Outcome::of(machine, program, &simulator, status, output), simulator)
     });
-    assert_eq!(
-        interpreted.0,
-        translated.0,
-        "the engines disagree on:\n{}",
-        tta_asm::write_tta(machine, program)
-    );
-    let (mut stepper, mut output) =
-        (Simulator::new(machine, program, Engine::Interpreter), Vec::new());
+    assert_eq!(interpreted.0, translated.0, "the engines disagree on:\n{}", tta_asm::write_tta(machine, program));
+    let (mut stepper, mut output) = (Simulator::new(machine, program, Engine::Interpreter), Vec::new());
     let mut status = stepper.run(Some(0), &mut output).unwrap();
     while status == Status::Paused && Some(stepper.cycle()) != limit {
         status = stepper.step(&mut output).unwrap();
     }
-    assert_eq!(
-        Outcome::of(machine, program, &stepper, status, output),
-        translated.0,
-        "stepping disagrees"
-    );
+    assert_eq!(Outcome::of(machine, program, &stepper, status, output), translated.0, "stepping disagrees");
     translated
 }
 
 /// Runs a command line that starts with `tta`, and gives its exit status and both its outputs.
 pub fn tta(folder: &Path, command: &str) -> (i32, String, String) {
     let arguments = command.split_whitespace().skip(1);
-    let output = std::process::Command::new(env!("CARGO_BIN_EXE_tta"))
-        .current_dir(folder)
-        .args(arguments)
-        .output()
-        .unwrap();
+    let output =
+        std::process::Command::new(env!("CARGO_BIN_EXE_tta")).current_dir(folder).args(arguments).output().unwrap();
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
     (output.status.code().unwrap(), text(&output.stdout), text(&output.stderr))
 }

@@ -11,15 +11,12 @@ use crate::code::{Function, Uses};
 use crate::liveness::{Calls, Liveness};
 
 pub(crate) fn coalesce(function: &mut Function) {
-    let hottest_first =
-        function.blocks.values().sorted_by_key(|block| std::cmp::Reverse(block.depth));
+    let hottest_first = function.blocks.values().sorted_by_key(|block| std::cmp::Reverse(block.depth));
     let copies = hottest_first
         .flat_map(|block| &block.steps)
         .filter_map(Uses::as_copy)
         .filter_map(|(from, to)| Some((from.temp()?, to)));
-    let copies = copies
-        .filter(|&(from, to)| !function.is_fixed(from) && !function.is_fixed(to))
-        .collect_vec();
+    let copies = copies.filter(|&(from, to)| !function.is_fixed(from) && !function.is_fixed(to)).collect_vec();
     if copies.is_empty() {
         return;
     }
@@ -41,8 +38,7 @@ pub(crate) fn coalesce(function: &mut Function) {
             merged.union(small, large);
             let inherited = std::mem::take(&mut rivals[small]);
             rivals[large].extend(inherited);
-            function.temps[large].variable =
-                function.temps[to].variable.or(function.temps[from].variable);
+            function.temps[large].variable = function.temps[to].variable.or(function.temps[from].variable);
         }
     }
 
@@ -52,9 +48,7 @@ pub(crate) fn coalesce(function: &mut Function) {
             step.outputs.iter_mut().for_each(|temp| *temp = merged.find(*temp));
         }
         block.exit.operand_mut().into_iter().for_each(|temp| *temp = merged.find(*temp));
-        block
-            .steps
-            .retain(|step| step.as_copy().is_none_or(|(from, to)| from != Operand::Temp(to)));
+        block.steps.retain(|step| step.as_copy().is_none_or(|(from, to)| from != Operand::Temp(to)));
     }
 }
 
@@ -65,28 +59,20 @@ fn interference(function: &Function, groups: &mut Groups) -> SecondaryMap<Temp, 
     let mut live = rustc_hash::FxHashMap::<Temp, FxHashSet<Temp>>::default();
     for (id, block) in &function.blocks {
         live.clear();
-        liveness
-            .before_exit(function, id)
-            .for_each(|temp| _ = live.entry(groups.find(temp)).or_default().insert(temp));
+        liveness.before_exit(function, id).for_each(|temp| _ = live.entry(groups.find(temp)).or_default().insert(temp));
         for step in block.steps.iter().rev() {
             let source = step.as_copy().and_then(|(from, _)| from.temp());
-            step.outputs.iter().for_each(|&output| {
-                _ = live.entry(groups.find(output)).or_default().insert(output)
-            });
+            step.outputs.iter().for_each(|&output| _ = live.entry(groups.find(output)).or_default().insert(output));
             for &output in &step.outputs {
-                for &other in live[&groups.find(output)]
-                    .iter()
-                    .filter(|&&other| other != output && Some(other) != source)
+                for &other in
+                    live[&groups.find(output)].iter().filter(|&&other| other != output && Some(other) != source)
                 {
                     rivals[output].push(other);
                     rivals[other].push(output);
                 }
             }
-            step.outputs.iter().for_each(|output| {
-                _ = live.entry(groups.find(*output)).or_default().remove(output)
-            });
-            step.uses()
-                .for_each(|temp| _ = live.entry(groups.find(temp)).or_default().insert(temp));
+            step.outputs.iter().for_each(|output| _ = live.entry(groups.find(*output)).or_default().remove(output));
+            step.uses().for_each(|temp| _ = live.entry(groups.find(temp)).or_default().insert(temp));
         }
     }
     rivals

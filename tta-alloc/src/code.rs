@@ -89,9 +89,7 @@ impl Exit {
     /// What must still be in its register when the block has ended.
     pub fn passed(&self) -> &[Temp] {
         match self {
-            Self::Call { arguments: temps, .. }
-            | Self::Return { results: temps, .. }
-            | Self::Halt(temps) => temps,
+            Self::Call { arguments: temps, .. } | Self::Return { results: temps, .. } | Self::Halt(temps) => temps,
             Self::Jump(_) | Self::Branch(..) => &[],
         }
     }
@@ -99,16 +97,18 @@ impl Exit {
     /// What the jump itself reads.
     pub fn operand_mut(&mut self) -> Option<&mut Temp> {
         match self {
-            Self::Branch(Condition { test: temp, .. }, _)
-            | Self::Return { link: Operand::Temp(temp), .. } => Some(temp),
+            Self::Branch(Condition { test: temp, .. }, _) | Self::Return { link: Operand::Temp(temp), .. } => {
+                Some(temp)
+            }
             _ => None,
         }
     }
 
     pub fn operand(&self) -> Option<Temp> {
         match *self {
-            Self::Branch(Condition { test: temp, .. }, _)
-            | Self::Return { link: Operand::Temp(temp), .. } => Some(temp),
+            Self::Branch(Condition { test: temp, .. }, _) | Self::Return { link: Operand::Temp(temp), .. } => {
+                Some(temp)
+            }
             _ => None,
         }
     }
@@ -148,23 +148,16 @@ impl Uses for Step {
     }
 
     fn kept(&self) -> Option<Temp> {
-        (matches!(self.action, Work::Machine(Action::Copy)) && self.guard.is_some())
-            .then(|| self.outputs[0])
+        (matches!(self.action, Work::Machine(Action::Copy)) && self.guard.is_some()).then(|| self.outputs[0])
     }
 
     fn uses(&self) -> impl Iterator<Item = Temp> {
-        self.inputs
-            .iter()
-            .filter_map(|input| input.temp())
-            .chain(self.guard.map(|guard| guard.test))
-            .chain(self.kept())
+        self.inputs.iter().filter_map(|input| input.temp()).chain(self.guard.map(|guard| guard.test)).chain(self.kept())
     }
 
     fn uses_mut(&mut self) -> impl Iterator<Item = &mut Temp> {
-        let inputs = self
-            .inputs
-            .iter_mut()
-            .filter_map(|input| if let Operand::Temp(temp) = input { Some(temp) } else { None });
+        let inputs =
+            self.inputs.iter_mut().filter_map(|input| if let Operand::Temp(temp) = input { Some(temp) } else { None });
         inputs.chain(self.guard.as_mut().map(|guard| &mut guard.test))
     }
 }
@@ -197,9 +190,10 @@ impl Function {
     }
 
     pub(crate) fn fixed(&mut self, register: Register) -> Temp {
-        *self.fixed.entry(register).or_insert_with(|| {
-            self.temps.push(TempInfo { home: Home::Fixed(register), variable: None })
-        })
+        *self
+            .fixed
+            .entry(register)
+            .or_insert_with(|| self.temps.push(TempInfo { home: Home::Fixed(register), variable: None }))
     }
 
     pub(crate) fn is_fixed(&self, temp: Temp) -> bool {
@@ -226,8 +220,7 @@ impl Function {
     pub(crate) fn traffic(&self) -> SecondaryMap<Temp, f64> {
         let mut traffic = SecondaryMap::new();
         for block in self.blocks.values() {
-            let temps =
-                block.steps.iter().flat_map(|step| step.uses().chain(step.outputs.iter().copied()));
+            let temps = block.steps.iter().flat_map(|step| step.uses().chain(step.outputs.iter().copied()));
             temps.chain(block.exit.operand()).for_each(|temp| traffic[temp] += block.weight());
         }
         traffic

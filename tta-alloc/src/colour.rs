@@ -65,15 +65,10 @@ pub fn colour(
         let mut instructions = schedule.instructions.clone();
         for Instruction { moves, .. } in &mut instructions {
             for register in moves.iter_mut().flat_map(Move::registers_mut) {
-                *register = graph
-                    .ids
-                    .get(&key(prepared, *register, block))
-                    .and_then(|&id| colours[id])
-                    .unwrap_or(*register);
+                *register =
+                    graph.ids.get(&key(prepared, *register, block)).and_then(|&id| colours[id]).unwrap_or(*register);
             }
-            moves.retain(|it| {
-                it.source.register().is_none_or(|source| it.destination.register() != Some(source))
-            });
+            moves.retain(|it| it.source.register().is_none_or(|source| it.destination.register() != Some(source)));
         }
         instructions
     };
@@ -109,24 +104,14 @@ impl Graph<'_> {
                 None => register.virtual_id().map(Temp::from_u32),
             };
             let origin = temp.and_then(|temp| self.prepared.function.origins[temp]);
-            let cost = temp
-                .filter(|_| origin.is_some())
-                .map_or(f64::INFINITY, |temp| self.prepared.traffic[temp]);
-            self.nodes.push(Node {
-                register,
-                origin,
-                block,
-                cost,
-                neighbours: Vec::new(),
-                partners: Vec::new(),
-            })
+            let cost = temp.filter(|_| origin.is_some()).map_or(f64::INFINITY, |temp| self.prepared.traffic[temp]);
+            self.nodes.push(Node { register, origin, block, cost, neighbours: Vec::new(), partners: Vec::new() })
         }))
     }
 
     fn add_block(&mut self, block: BlockId, instructions: &[Instruction]) {
         let live_out = self.prepared.live_out(block).into_iter().sorted();
-        let mut live: FxHashSet<NodeId> =
-            live_out.filter_map(|register| self.node(Some(register), block)).collect();
+        let mut live: FxHashSet<NodeId> = live_out.filter_map(|register| self.node(Some(register), block)).collect();
         for instruction in instructions.iter().rev() {
             let ends = |transport: &Move| {
                 (
@@ -141,12 +126,9 @@ impl Graph<'_> {
                 let Some(written) = written else { continue };
                 let file = self.nodes[written].register.file;
                 // A copy holds what its source does, unless that is being replaced too.
-                let twin = read.filter(|&read| {
-                    is_certain && moves.iter().all(|&(_, other, _)| other != Some(read))
-                });
+                let twin = read.filter(|&read| is_certain && moves.iter().all(|&(_, other, _)| other != Some(read)));
                 let mut rivals = 0;
-                for &other in live.iter().filter(|&&other| other != written && Some(other) != twin)
-                {
+                for &other in live.iter().filter(|&&other| other != written && Some(other) != twin) {
                     if self.nodes[other].register.file == file {
                         self.nodes[written].neighbours.push(other);
                         self.nodes[other].neighbours.push(written);
@@ -170,12 +152,10 @@ impl Graph<'_> {
     /// it, or else is the cheapest to spill.
     fn simplify(&self) -> Vec<NodeId> {
         let size = |id: NodeId| self.target.registers[self.nodes[id].register.file].len();
-        let mut degrees: PrimaryMap<NodeId, usize> =
-            self.nodes.values().map(|node| node.neighbours.len()).collect();
+        let mut degrees: PrimaryMap<NodeId, usize> = self.nodes.values().map(|node| node.neighbours.len()).collect();
         let mut is_gone: PrimaryMap<NodeId, bool> =
             self.nodes.values().map(|node| node.register.virtual_id().is_none()).collect();
-        let (mut easy, hard): (Vec<_>, Vec<_>) =
-            self.nodes.keys().partition(|&id| degrees[id] < size(id));
+        let (mut easy, hard): (Vec<_>, Vec<_>) = self.nodes.keys().partition(|&id| degrees[id] < size(id));
         let price = |id: NodeId| self.nodes[id].cost / self.nodes[id].neighbours.len() as f64;
         let mut hard = hard.into_iter().sorted_by(|&a, &b| price(a).total_cmp(&price(b)));
 
@@ -192,10 +172,7 @@ impl Graph<'_> {
         order
     }
 
-    fn select(
-        &self,
-        order: Vec<NodeId>,
-    ) -> Result<SecondaryMap<NodeId, Option<Register>>, Shortage> {
+    fn select(&self, order: Vec<NodeId>) -> Result<SecondaryMap<NodeId, Option<Register>>, Shortage> {
         let mut colours = SecondaryMap::new();
         self.nodes.iter().for_each(|(id, node)| {
             colours[id] = Some(node.register).filter(|register| register.virtual_id().is_none())
@@ -217,14 +194,9 @@ impl Graph<'_> {
                 (Some(_), _) => {}
                 (None, Some(origin)) => _ = shortage.spills.insert(origin),
                 (None, None) => {
-                    let cheapest = node
-                        .neighbours
-                        .iter()
-                        .map(|&it| &self.nodes[it])
-                        .min_by(|a, b| a.cost.total_cmp(&b.cost));
-                    shortage
-                        .stuck
-                        .push((node.block, cheapest.and_then(|cheapest| cheapest.origin)));
+                    let cheapest =
+                        node.neighbours.iter().map(|&it| &self.nodes[it]).min_by(|a, b| a.cost.total_cmp(&b.cost));
+                    shortage.stuck.push((node.block, cheapest.and_then(|cheapest| cheapest.origin)));
                 }
             }
         }

@@ -11,8 +11,7 @@ impl Emitter<'_> {
     pub fn loadable(&mut self, operand: Operand) -> Result<Operand, Diagnostic> {
         match operand {
             Operand::Constant(constant)
-                if !matches!(constant.symbol, Some(Symbol::Code(_)))
-                    && !self.convention.target.can_load(constant) =>
+                if !matches!(constant.symbol, Some(Symbol::Code(_))) && !self.convention.target.can_load(constant) =>
             {
                 let word = self.convention.target.word;
                 self.build(word.cut(constant.value as u64)).ok_or_else(|| {
@@ -35,8 +34,7 @@ impl Emitter<'_> {
         } else if let Some(sub) = arithmetic.sub.as_ref().filter(|_| fits(0) && fits(negated)) {
             return Some(self.compute(sub, &[constant(0), constant(negated)]));
         }
-        let field =
-            (1..target.word.bits()).take_while(|&bits| fits(Width::clamped(bits).mask())).last()?;
+        let field = (1..target.word.bits()).take_while(|&bits| fits(Width::clamped(bits).mask())).last()?;
         let (add, low) = (arithmetic.add.as_ref()?, Width::clamped(field).cut(value));
         let mut high = self.build(value >> field)?;
         high = match &arithmetic.shl {

@@ -83,8 +83,8 @@ pub(crate) struct Arithmetic {
 
 #[derive(Clone)]
 pub(crate) struct Branch {
-    /// An `and` with 1 that has to come first.
-    pub mask: Option<Arc<Operator>>,
+    /// An operation with a constant that the condition has to pass through first.
+    pub mask: Option<(Arc<Operator>, i64)>,
     pub operator: Arc<Operator>,
     pub form: Form,
 }
@@ -101,9 +101,7 @@ impl<'a> Convention<'a> {
     pub fn new(mut target: Target<'a>, data: &Data, with_stack: bool) -> Result<Self, Diagnostic> {
         let frames = with_stack.then(|| frames(&mut target, data)).transpose()?;
         let main = &target.registers[target.main_file()];
-        let registers = main
-            [..main.len().saturating_sub(WORKING_REGISTERS).clamp(1, MOST_ARGUMENT_REGISTERS)]
-            .to_vec();
+        let registers = main[..main.len().saturating_sub(WORKING_REGISTERS).clamp(1, MOST_ARGUMENT_REGISTERS)].to_vec();
         let jump = target.standard("jump", None);
         let [add, sub, shl] = ["add", "sub", "shl"].map(|name| on_words(&target, name));
         Ok(Self {
@@ -111,9 +109,7 @@ impl<'a> Convention<'a> {
             frames,
             branches: [false, true].map(|inverted| branch(&target, jump.as_ref(), inverted)),
             jump,
-            call: target
-                .standard("call", None)
-                .filter(|_| target.machine.return_address().is_some()),
+            call: target.standard("call", None).filter(|_| target.machine.return_address().is_some()),
             arithmetic: Arithmetic { add, sub, shl },
             target,
         })
@@ -121,8 +117,7 @@ impl<'a> Convention<'a> {
 
     /// Whether ordinary moves can have a guard of this polarity.
     pub fn can_guard(&self, inverted: bool) -> bool {
-        matches!(self.target.guards, Guards::Flags(_))
-            && !self.target.guard_buses(inverted).is_empty()
+        matches!(self.target.guards, Guards::Flags(_)) && !self.target.guard_buses(inverted).is_empty()
     }
 }
 
@@ -132,10 +127,8 @@ pub(crate) fn required<'o>(
     purpose: &str,
 ) -> Result<&'o Arc<Operator>, Diagnostic> {
     operator.as_ref().ok_or_else(|| {
-        Diagnostic::new(format!(
-            "the machine has no `{name}` that works on whole words, which it needs {purpose}"
-        ))
-        .help(format!("add `{name}` to a unit"))
+        Diagnostic::new(format!("the machine has no `{name}` that works on whole words, which it needs {purpose}"))
+            .help(format!("add `{name}` to a unit"))
     })
 }
 
@@ -146,26 +139,19 @@ fn on_words(target: &Target, name: &str) -> Option<Arc<Operator>> {
 
 fn branch(target: &Target, jump: Option<&Arc<Operator>>, inverted: bool) -> Option<Branch> {
     let guarded = || {
-        let operator = jump
-            .filter(|jump| jump.trigger_buses(target.machine).meets(target.guard_buses(inverted)))?
-            .clone();
-        let mask = if let Guards::Port(port) = target.guards {
-            Some(target.and_into(port)?)
-        } else {
-            None
-        };
+        let operator =
+            jump.filter(|jump| jump.trigger_buses(target.machine).meets(target.guard_buses(inverted)))?.clone();
+        let mask = if let Guards::Port(port) = target.guards { Some(target.relay_to(port)?) } else { None };
         Some(Branch { mask, operator, form: Form::Guarded })
     };
     let by_operation = |name, masks: bool, form| {
-        let mask = if masks { Some(on_words(target, "and")?) } else { None };
+        let mask = if masks { Some((on_words(target, "and")?, 1)) } else { None };
         Some(Branch { mask, operator: target.standard(name, None)?, form })
     };
     guarded()
         .or_else(|| by_operation(if inverted { "bz1" } else { "bnz1" }, false, Form::Tests))
         .or_else(|| by_operation("bnz", true, Form::Tests).filter(|_| !inverted))
-        .or_else(|| {
-            by_operation(if inverted { "beq" } else { "bne" }, true, Form::ComparesWithZero)
-        })
+        .or_else(|| by_operation(if inverted { "beq" } else { "bne" }, true, Form::ComparesWithZero))
 }
 
 fn frames(target: &mut Target, data: &Data) -> Result<Frames, Diagnostic> {
@@ -176,18 +162,15 @@ fn frames(target: &mut Target, data: &Data) -> Result<Frames, Diagnostic> {
     };
     let space = target.machine.default_space().ok_or_else(|| lacking("data memory".to_owned()))?;
     let pointer = target.reserve()?;
-    let exactly =
-        |name: &str| target.standard(name, Some(space)).filter(|operator| operator.name == name);
+    let exactly = |name: &str| target.standard(name, Some(space)).filter(|operator| operator.name == name);
     let holds_word = |&&(cells, load, _): &&(u32, &str, &str)| {
         let width = target.machine.library.get(load).map(|definition| definition.width());
-        cells * target.machine.spaces[space].cell.bits() >= target.word.bits()
-            && width >= Some(target.word)
+        cells * target.machine.spaces[space].cell.bits() >= target.word.bits() && width >= Some(target.word)
     };
     let (slot_size, load, store) = (FRAME_OPERATIONS.iter().filter(holds_word))
         .find_map(|&(cells, load, store)| Some((cells, exactly(load)?, exactly(store)?)))
         .ok_or_else(|| {
-            lacking(format!("{}-bit load and store", target.word))
-                .help("add them to a unit, or add registers")
+            lacking(format!("{}-bit load and store", target.word)).help("add them to a unit, or add registers")
         })?;
     let (limit, top) = largest_gap(target, data, space, slot_size.into());
     Ok(Frames {
@@ -209,10 +192,7 @@ fn largest_gap(target: &Target, data: &Data, space: SpaceId, alignment: u64) -> 
         .flat_map(|datum| [datum.address, datum.address.saturating_add(datum.size)]);
     let gaps = [described.first.max(1)].into_iter().chain(taken).chain([end]).tuples();
     let aligned = gaps.map(|(start, stop): (u64, u64)| {
-        (
-            start.min(end).div_ceil(alignment).saturating_mul(alignment),
-            stop.min(end) / alignment * alignment,
-        )
+        (start.min(end).div_ceil(alignment).saturating_mul(alignment), stop.min(end) / alignment * alignment)
     });
     aligned
         .map(|(limit, top)| (limit.min(top), top))

@@ -59,18 +59,12 @@ impl<'a> Emitter<'a> {
             self.line = self.function.line;
             self.prologue()?;
         }
-        for code::Step { action, inputs, outputs, guard, line } in
-            std::mem::take(&mut self.function.blocks[id].steps)
-        {
+        for code::Step { action, inputs, outputs, guard, line } in std::mem::take(&mut self.function.blocks[id].steps) {
             self.line = line;
             match action {
-                Work::Machine(action) => {
-                    self.push(Step { action, inputs, outputs, guard, line })?
-                }
+                Work::Machine(action) => self.push(Step { action, inputs, outputs, guard, line })?,
                 Work::Load(slot) => self.access(slot, |frames| &frames.load, &inputs, &outputs)?,
-                Work::Store(slot) => {
-                    self.access(slot, |frames| &frames.store, &inputs, &outputs)?
-                }
+                Work::Store(slot) => self.access(slot, |frames| &frames.store, &inputs, &outputs)?,
             }
         }
         self.line = self.function.blocks[id].line;
@@ -88,12 +82,7 @@ impl<'a> Emitter<'a> {
     /// The inputs must be loadable already.
     pub fn compute(&mut self, operator: &Arc<Operator>, inputs: &[Operand]) -> Operand {
         let result = self.function.scratch(None);
-        self.steps.push(Step::new(
-            Action::Operation(operator.clone()),
-            inputs,
-            &[result],
-            self.line,
-        ));
+        self.steps.push(Step::new(Action::Operation(operator.clone()), inputs, &[result], self.line));
         Operand::Temp(result)
     }
 
@@ -111,23 +100,15 @@ impl<'a> Emitter<'a> {
     ) -> Result<(), Refusal> {
         let (frames, pointer) = self.stack()?;
         let offset = i64::from(self.frame.index(slot)) * i64::from(frames.slot_size);
-        let mut inputs =
-            vec![Operand::Temp(pointer), self.loadable(Operand::Constant(offset.into()))?];
+        let mut inputs = vec![Operand::Temp(pointer), self.loadable(Operand::Constant(offset.into()))?];
         if !frames.is_indexed && offset == 0 {
             inputs.truncate(1);
         } else if !frames.is_indexed {
-            inputs = vec![self.compute(
-                required(&self.convention.arithmetic.add, "add", "to address the stack")?,
-                &inputs,
-            )];
+            inputs =
+                vec![self.compute(required(&self.convention.arithmetic.add, "add", "to address the stack")?, &inputs)];
         }
         inputs.extend(data);
-        Ok(self.push(Step::new(
-            Action::FrameAccess(operator(frames).clone(), offset),
-            &inputs,
-            outputs,
-            self.line,
-        ))?)
+        Ok(self.push(Step::new(Action::FrameAccess(operator(frames).clone(), offset), &inputs, outputs, self.line))?)
     }
 
     fn prologue(&mut self) -> Result<(), Refusal> {
@@ -137,21 +118,15 @@ impl<'a> Emitter<'a> {
             return Ok(());
         }
         let (frames, pointer) = self.stack()?;
-        let (size, room) = (
-            u64::from(self.frame.size) * u64::from(frames.slot_size),
-            frames.stack.top - frames.stack.limit,
-        );
+        let (size, room) =
+            (u64::from(self.frame.size) * u64::from(frames.slot_size), frames.stack.top - frames.stack.limit);
         if size > room {
             let error = Diagnostic::new(format!(
                 "the stack needs at least {size} addressable units, but the data leaves it {room}"
             ));
             return Err(error.help("make the memory larger").into());
         }
-        Ok(self.push(Step::copy(
-            Operand::Constant(((frames.stack.top - size) as i64).into()),
-            pointer,
-            self.line,
-        ))?)
+        Ok(self.push(Step::copy(Operand::Constant(((frames.stack.top - size) as i64).into()), pointer, self.line))?)
     }
 
     /// By the size of the frame, up if `sign` is 1 and down if it is -1.
@@ -166,12 +141,7 @@ impl<'a> Emitter<'a> {
             _ => (required(&arithmetic.add, "add", "to move the stack pointer")?, sign * size),
         };
         let inputs = [Operand::Temp(pointer), Operand::Constant(amount.into())];
-        Ok(self.push(Step::new(
-            Action::Operation(operator.clone()),
-            &inputs,
-            &[pointer],
-            self.line,
-        ))?)
+        Ok(self.push(Step::new(Action::Operation(operator.clone()), &inputs, &[pointer], self.line))?)
     }
 
     fn exit(&mut self, id: BlockId) -> Result<(), Refusal> {
@@ -182,21 +152,14 @@ impl<'a> Emitter<'a> {
             Exit::Halt(_) if self.is_last && id.next() == self.function.blocks.next_key() => {
                 return Ok(());
             }
-            Exit::Jump(target) => {
-                (Action::Operation(jump()?), Operand::Constant(labels.block(function, target)))
-            }
+            Exit::Jump(target) => (Action::Operation(jump()?), Operand::Constant(labels.block(function, target))),
             Exit::Halt(_) => (Action::Operation(jump()?), Operand::Constant(labels.end())),
             Exit::Branch(condition, target) => {
-                return Ok(
-                    self.branch(condition, Operand::Constant(labels.block(function, target)))?
-                );
+                return Ok(self.branch(condition, Operand::Constant(labels.block(function, target)))?);
             }
             Exit::Call { callee, .. } => {
                 let call = required(&convention.call, "call", "for functions")?;
-                (
-                    Action::Operation(call.clone()),
-                    Operand::Constant(labels.block(callee, BlockId::new(0))),
-                )
+                (Action::Operation(call.clone()), Operand::Constant(labels.block(callee, BlockId::new(0))))
             }
             Exit::Return { link, .. } => {
                 self.move_pointer(1)?;
@@ -210,10 +173,9 @@ impl<'a> Emitter<'a> {
         let branch = self.convention.branches[usize::from(condition.inverted)]
             .as_ref()
             .expect("lowering chose a polarity that works");
-        if let Some(and) = &branch.mask {
-            let inputs =
-                [Operand::Temp(condition.test), self.loadable(Operand::Constant(1.into()))?];
-            condition.test = self.compute(and, &inputs).temp().expect("a result is a temporary");
+        if let Some((operator, constant)) = &branch.mask {
+            let inputs = [Operand::Temp(condition.test), self.loadable(Operand::Constant((*constant).into()))?];
+            condition.test = self.compute(operator, &inputs).temp().expect("a result is a temporary");
         }
         let test = Operand::Temp(condition.test);
         let inputs: &[Operand] = match branch.form {
@@ -222,9 +184,6 @@ impl<'a> Emitter<'a> {
             Form::ComparesWithZero => &[test, Operand::Constant(0.into()), target],
         };
         let guard = (branch.form == Form::Guarded).then_some(condition);
-        self.push(Step {
-            guard,
-            ..Step::new(Action::Operation(branch.operator.clone()), inputs, &[], self.line)
-        })
+        self.push(Step { guard, ..Step::new(Action::Operation(branch.operator.clone()), inputs, &[], self.line) })
     }
 }

@@ -23,11 +23,8 @@ pub(crate) fn assign_homes(
     homeless: &FxHashSet<Temp>,
 ) {
     let target = &convention.target;
-    let temps = function
-        .temps
-        .keys()
-        .filter(|temp| !function.is_fixed(*temp) && !homeless.contains(temp))
-        .collect_vec();
+    let temps =
+        function.temps.keys().filter(|temp| !function.is_fixed(*temp) && !homeless.contains(temp)).collect_vec();
     if let Ok(only) = target.routes.files().exactly_one() {
         return temps.into_iter().for_each(|temp| function.temps[temp].home = Home::File(only));
     }
@@ -52,11 +49,7 @@ pub(crate) fn assign_homes(
                 .sum();
             (crowding, copies as u64, taken * 1024 / size)
         };
-        let file = target
-            .routes
-            .files()
-            .min_by_key(|&file| cost(file))
-            .expect("a target has a register file");
+        let file = target.routes.files().min_by_key(|&file| cost(file)).expect("a target has a register file");
         blocks[temp].iter().for_each(|&block| tenants[block][file] += 1);
         function.temps[temp].home = Home::File(file);
     }
@@ -66,11 +59,8 @@ pub(crate) fn assign_homes(
 fn detour(target: &Target, file: FileId, direction: Direction, far: BusSet) -> f64 {
     const NO_ROUTE: u32 = 100;
     let (near, far) = (target.file_buses(file, direction), far & target.carrying(target.word));
-    let stops = if direction == Direction::Out {
-        target.routes.stops(near, far)
-    } else {
-        target.routes.stops(far, near)
-    };
+    let stops =
+        if direction == Direction::Out { target.routes.stops(near, far) } else { target.routes.stops(far, near) };
     f64::from(4 * stops.unwrap_or(NO_ROUTE)) + f64::from((near & far).len() == 1)
 }
 
@@ -87,40 +77,21 @@ fn contacts(convention: &Convention, function: &Function) -> SecondaryMap<Temp, 
             let Some(operator) = operator else {
                 // A copy is cheapest within a file, and fixed registers are all in the main one.
                 if let Some((Some(from), to)) = step.as_copy().map(|(from, to)| (from.temp(), to)) {
-                    let main = |direction| {
-                        convention.target.file_buses(convention.target.main_file(), direction)
-                    };
-                    contacts[to].extend(
-                        function
-                            .is_fixed(from)
-                            .then(|| (Direction::In, main(Direction::Out), block.weight())),
-                    );
-                    contacts[from].extend(
-                        function
-                            .is_fixed(to)
-                            .then(|| (Direction::Out, main(Direction::In), block.weight())),
-                    );
+                    let main = |direction| convention.target.file_buses(convention.target.main_file(), direction);
+                    contacts[to]
+                        .extend(function.is_fixed(from).then(|| (Direction::In, main(Direction::Out), block.weight())));
+                    contacts[from]
+                        .extend(function.is_fixed(to).then(|| (Direction::Out, main(Direction::In), block.weight())));
                 }
                 continue;
             };
-            for (index, temp) in step
-                .inputs
-                .iter()
-                .enumerate()
-                .filter_map(|(index, input)| Some((index, input.temp()?)))
+            for (index, temp) in
+                step.inputs.iter().enumerate().filter_map(|(index, input)| Some((index, input.temp()?)))
             {
-                contacts[temp].push((
-                    Direction::Out,
-                    operator.input_buses(machine, index),
-                    block.weight(),
-                ));
+                contacts[temp].push((Direction::Out, operator.input_buses(machine, index), block.weight()));
             }
             for (index, &temp) in step.outputs.iter().enumerate() {
-                contacts[temp].push((
-                    Direction::In,
-                    operator.output_buses(machine, index),
-                    block.weight(),
-                ));
+                contacts[temp].push((Direction::In, operator.output_buses(machine, index), block.weight()));
             }
         }
     }

@@ -40,18 +40,10 @@ pub fn link(
     let mut program = Program {
         data: module.data.clone(),
         stack: convention.frames.as_ref().map(|frames| frames.stack),
-        exit_code: convention
-            .registers
-            .first()
-            .copied()
-            .filter(|_| module.functions[module.entry].results > 0),
+        exit_code: convention.registers.first().copied().filter(|_| module.functions[module.entry].results > 0),
         ..Program::default()
     };
-    let reserved = module
-        .data
-        .values()
-        .flat_map(|datum| datum.names.clone())
-        .chain(EXIT_PROCEDURES.map(str::to_owned));
+    let reserved = module.data.values().flat_map(|datum| datum.names.clone()).chain(EXIT_PROCEDURES.map(str::to_owned));
     let mut names = Names(reserved.collect());
     // In the order of the ids that `labels` gave out.
     let (mut places, mut spans) = (Vec::new(), Vec::new());
@@ -65,33 +57,20 @@ pub fn link(
         {
             let start = program.instructions.len();
             // Removing a copy can leave a block's first cycles empty.
-            program.instructions.extend(
-                instructions
-                    .into_iter()
-                    .skip_while(|it| it.moves.is_empty() && it.immediates.is_empty()),
-            );
+            program
+                .instructions
+                .extend(instructions.into_iter().skip_while(|it| it.moves.is_empty() && it.immediates.is_empty()));
             let label = block
                 .begins
                 .and_then(|begins| source.blocks[begins].label.clone())
                 .unwrap_or_else(|| id.index().to_string());
             places.push(Label {
-                name: if id.index() == 0 {
-                    name.clone()
-                } else {
-                    names.unique(format!("{name}_{label}"))
-                },
+                name: if id.index() == 0 { name.clone() } else { names.unique(format!("{name}_{label}")) },
                 address: start,
             });
-            let target = if let Exit::Jump(target) | Exit::Branch(_, target) = block.exit {
-                Some(target.index())
-            } else {
-                None
-            };
-            blocks.push(Span {
-                addresses: start..program.instructions.len(),
-                begins: block.begins,
-                target,
-            });
+            let target =
+                if let Exit::Jump(target) | Exit::Branch(_, target) = block.exit { Some(target.index()) } else { None };
+            blocks.push(Span { addresses: start..program.instructions.len(), begins: block.begins, target });
         }
         spans.push((function.id, blocks));
     }
@@ -119,12 +98,8 @@ fn resolve_labels(program: &mut Program, places: Vec<Label>) {
     let place = |constant: &Constant| {
         if let Some(Symbol::Code(label)) = constant.symbol { Some(label.index()) } else { None }
     };
-    let used: BTreeSet<usize> = program
-        .instructions
-        .iter_mut()
-        .flat_map(Instruction::constants_mut)
-        .filter_map(|it| place(it))
-        .collect();
+    let used: BTreeSet<usize> =
+        program.instructions.iter_mut().flat_map(Instruction::constants_mut).filter_map(|it| place(it)).collect();
     // Every block is followed by an instruction or by the exit, so that `.tceasm` can label it.
     if used.iter().any(|&index| places[index].address == program.instructions.len()) {
         program.procedures.extend(places.last().cloned());
@@ -134,10 +109,7 @@ fn resolve_labels(program: &mut Program, places: Vec<Label>) {
         used.into_iter().map(|index| (index, program.labels.push(places[index].clone()))).collect();
     for constant in program.instructions.iter_mut().flat_map(Instruction::constants_mut) {
         if let Some(index) = place(constant) {
-            *constant = Constant {
-                value: places[index].address as i64,
-                symbol: Some(Symbol::Code(ids[&index])),
-            };
+            *constant = Constant { value: places[index].address as i64, symbol: Some(Symbol::Code(ids[&index])) };
         }
     }
     program.procedures.retain(|procedure| procedure.address < program.instructions.len());
@@ -146,24 +118,20 @@ fn resolve_labels(program: &mut Program, places: Vec<Label>) {
 /// In the order in which they appear, as they would be after printing and reading back.
 fn number_variables(program: &mut Program, module: &Module) {
     let mut ids = FxHashMap::default();
-    for variable in program
-        .instructions
-        .iter_mut()
-        .flat_map(|it| &mut it.moves)
-        .filter_map(|it| it.origin.variable.as_mut())
+    for variable in
+        program.instructions.iter_mut().flat_map(|it| &mut it.moves).filter_map(|it| it.origin.variable.as_mut())
     {
-        *variable = *ids
-            .entry(*variable)
-            .or_insert_with(|| program.variables.push(module.variables[*variable].clone()));
+        *variable =
+            *ids.entry(*variable).or_insert_with(|| program.variables.push(module.variables[*variable].clone()));
     }
 }
 
 fn check_size(convention: &Convention, labels: &Labels, program: &Program) -> Result<(), Refusal> {
     let (machine, length) = (convention.target.machine, program.instructions.len() as u64);
     let has_calls = program.moves().any(|transport| transport.is_call(machine));
-    let jumps = program.moves().filter(|transport| {
-        transport.destination.opcode().is_some_and(|it| machine.is_control_unit(it.unit))
-    });
+    let jumps = program
+        .moves()
+        .filter(|transport| transport.destination.opcode().is_some_and(|it| machine.is_control_unit(it.unit)));
     let ports = jumps
         .map(|jump| jump.destination.storage(machine))
         .chain(machine.return_address().filter(|_| has_calls).map(Storage::Port));
@@ -174,25 +142,16 @@ fn check_size(convention: &Convention, labels: &Labels, program: &Program) -> Re
         .min()
         .unwrap_or(u64::MAX);
     if length.saturating_sub(1) > last {
-        let error = Diagnostic::new(format!(
-            "the program has {length} instructions, but the machine can address {}",
-            last + 1
-        ));
-        return Err(error
-            .help("enlarge the instruction memory, and the control unit's ports with it")
-            .into());
+        let error =
+            Diagnostic::new(format!("the program has {length} instructions, but the machine can address {}", last + 1));
+        return Err(error.help("enlarge the instruction memory, and the control unit's ports with it").into());
     }
     let needed = Width::of(length.saturating_sub(1));
     // On a narrow bus or in a narrow immediate unit a label can be legal and still be cut.
     let is_uniform = machine.buses.values().all(|bus| bus.width > needed)
         && machine.files.values().all(|file| file.immediate.is_none() || file.width > needed);
-    let happens_to_fit = || {
-        is_uniform
-            && program
-                .instructions
-                .iter()
-                .all(|instruction| check_instruction(machine, instruction).is_ok())
-    };
+    let happens_to_fit =
+        || is_uniform && program.instructions.iter().all(|instruction| check_instruction(machine, instruction).is_ok());
     if needed <= labels.bits || program.labels.is_empty() || happens_to_fit() {
         Ok(())
     } else {

@@ -29,8 +29,7 @@ impl Liveness {
         let mut successors = function.successors();
         let (mut exposed, mut written) = (Vec::new(), Vec::new());
         for (id, block) in &function.blocks {
-            let mut reads: BTreeSet<Temp> =
-                block.exit.passed().iter().copied().chain(block.exit.operand()).collect();
+            let mut reads: BTreeSet<Temp> = block.exit.passed().iter().copied().chain(block.exit.operand()).collect();
             let mut writes = FxHashSet::default();
             for step in block.steps.iter().rev() {
                 step.outputs.iter().for_each(|output| _ = reads.remove(output));
@@ -44,10 +43,10 @@ impl Liveness {
             exposed.push(reads);
             written.push(writes);
         }
-        let live_in =
-            tta_ir::live_in(&successors, exposed, |block, temp| !written[block].contains(&temp));
+        let live_in = tta_ir::live_in(&successors, exposed, |block, temp| !written[block].contains(&temp));
         let live_out = function.blocks.values().zip(&successors).map(|(block, successors)| {
-            let is_result = |temp: &Temp| matches!(&block.exit, Exit::Call { results, .. } if results.iter().contains(temp));
+            let is_result =
+                |temp: &Temp| matches!(&block.exit, Exit::Call { results, .. } if results.iter().contains(temp));
             let onward = successors.iter().flat_map(|&next| &live_in[next]).filter(|temp| !is_result(temp));
             onward.chain(block.exit.passed()).copied().collect()
         });

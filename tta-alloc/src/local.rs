@@ -14,18 +14,14 @@ pub(crate) fn forward_arrivals(function: &mut Function, liveness: &Liveness) {
         let mut steps = std::mem::take(&mut function.blocks[id].steps);
         let mut sources = FxHashMap::<Temp, Operand>::default();
         for step in &mut steps {
-            step.inputs.iter_mut().for_each(|input| {
-                *input = input.temp().and_then(|temp| sources.get(&temp).copied()).unwrap_or(*input)
-            });
+            step.inputs
+                .iter_mut()
+                .for_each(|input| *input = input.temp().and_then(|temp| sources.get(&temp).copied()).unwrap_or(*input));
             sources.retain(|temp, source| {
-                !step
-                    .outputs
-                    .iter()
-                    .any(|output| output == temp || Operand::Temp(*output) == *source)
+                !step.outputs.iter().any(|output| output == temp || Operand::Temp(*output) == *source)
             });
             let has_arrived = |from: Operand| {
-                from == Operand::ReturnAddress
-                    || from.temp().is_some_and(|temp| function.is_fixed(temp))
+                from == Operand::ReturnAddress || from.temp().is_some_and(|temp| function.is_fixed(temp))
             };
             sources.extend(
                 step.as_copy()
@@ -64,13 +60,8 @@ pub(crate) fn rename_results(function: &mut Function, liveness: &Liveness) -> Fx
         let mut is_local = Vec::new();
         for step in steps.iter().rev() {
             let is_result = !matches!(step.action, Work::Machine(Action::Copy));
-            is_local.extend(
-                step.outputs
-                    .iter()
-                    .rev()
-                    .map(|&output| !anchored.remove(&output) && is_result)
-                    .collect_vec(),
-            );
+            is_local
+                .extend(step.outputs.iter().rev().map(|&output| !anchored.remove(&output) && is_result).collect_vec());
             anchored.extend(step.kept());
         }
 
@@ -88,11 +79,7 @@ pub(crate) fn rename_results(function: &mut Function, liveness: &Liveness) -> Fx
             }
         }
         let block = &mut function.blocks[id];
-        block
-            .exit
-            .operand_mut()
-            .into_iter()
-            .for_each(|temp| *temp = names.get(temp).copied().unwrap_or(*temp));
+        block.exit.operand_mut().into_iter().for_each(|temp| *temp = names.get(temp).copied().unwrap_or(*temp));
         block.steps = steps;
     }
     renamed

@@ -24,9 +24,7 @@ const LONGEST_BLOCK: usize = 1000;
 pub fn lower(convention: &Convention, module: &Module) -> Result<Vec<Function>, Diagnostic> {
     let (mut reached, mut pending) = (std::collections::BTreeSet::new(), vec![module.entry]);
     while let Some(id) = pending.pop() {
-        pending.extend(
-            reached.insert(id).then(|| callees(&module.functions[id])).into_iter().flatten(),
-        );
+        pending.extend(reached.insert(id).then(|| callees(&module.functions[id])).into_iter().flatten());
     }
     let mut operators = SecondaryMap::new();
     let order = reached.into_iter().sorted_by_key(|&id| id != module.entry);
@@ -35,9 +33,11 @@ pub fn lower(convention: &Convention, module: &Module) -> Result<Vec<Function>, 
 
 fn callees(function: &ir::Function) -> impl Iterator<Item = FunctionId> {
     let instructions = function.blocks.values().flat_map(|block| &block.instructions);
-    instructions.filter_map(|instruction| {
-        if let ir::Action::Call(callee) = instruction.action { Some(callee) } else { None }
-    })
+    instructions.filter_map(
+        |instruction| {
+            if let ir::Action::Call(callee) = instruction.action { Some(callee) } else { None }
+        },
+    )
 }
 
 /// A label for every block of a program, and one for its end.
@@ -63,17 +63,11 @@ impl Labels {
         let reaches_jump = |&bits: &Width| {
             let address = Self { bits, first: SecondaryMap::new(), count: 0 }.end();
             let direct = |jump: &Arc<Operator>| {
-                target
-                    .constant_buses(address, target.word)
-                    .meets(jump.trigger_buses(target.machine))
+                target.constant_buses(address, target.word).meets(jump.trigger_buses(target.machine))
             };
             target.can_load(address) || convention.jump.as_ref().is_some_and(direct)
         };
-        labels.bits = (1..=Width::of(length).bits())
-            .rev()
-            .map(Width::clamped)
-            .find(reaches_jump)
-            .unwrap_or(Width::BIT);
+        labels.bits = (1..=Width::of(length).bits()).rev().map(Width::clamped).find(reaches_jump).unwrap_or(Width::BIT);
         labels
     }
 
@@ -87,10 +81,7 @@ impl Labels {
 
     /// Any field that holds the lowest number of this many bits holds all the others too.
     fn constant(&self, label: u32) -> Constant {
-        Constant {
-            value: 1 << (self.bits.bits() - 1),
-            symbol: Some(Symbol::Code(LabelId::from_u32(label))),
-        }
+        Constant { value: 1 << (self.bits.bits() - 1), symbol: Some(Symbol::Code(LabelId::from_u32(label))) }
     }
 }
 
@@ -164,8 +155,7 @@ impl<'a> Lowerer<'a> {
         if id == ir::Function::ENTRY {
             self.receive(&block.parameters, Slot::Incoming, self.source.line);
         } else {
-            let line =
-                block.instructions.first().map_or(block.line, |instruction| instruction.line);
+            let line = block.instructions.first().map_or(block.line, |instruction| instruction.line);
             for &parameter in &block.parameters {
                 let arrival = self.arrival(parameter);
                 self.steps.push(Step::copy(Operand::Temp(arrival), self.values[parameter], line));
@@ -177,23 +167,19 @@ impl<'a> Lowerer<'a> {
             }
             self.instruction(instruction).map_err(|error| error.at_line(instruction.line))?;
         }
-        self.terminator(id, &block.terminator, block.line)
-            .map_err(|error| error.at_line(block.line))
+        self.terminator(id, &block.terminator, block.line).map_err(|error| error.at_line(block.line))
     }
 
     fn instruction(&mut self, instruction: &ir::Instruction) -> Result<(), Diagnostic> {
         let line = instruction.line;
         let inputs = instruction.inputs.iter().map(|&input| self.operand(input)).collect_vec();
         let outputs = instruction.outputs.iter().map(|&output| self.values[output]).collect_vec();
-        let guard = instruction
-            .guard
-            .map(|guard| Condition { test: self.test(guard.test), inverted: guard.inverted });
+        let guard = instruction.guard.map(|guard| Condition { test: self.test(guard.test), inverted: guard.inverted });
         match (instruction.action, guard) {
             (ir::Action::Operation(id), _) => {
                 let operator = match &mut self.operators[id] {
                     Some(operator) => operator,
-                    unknown => unknown
-                        .insert(self.convention.target.operator(&self.module.operations[id])?),
+                    unknown => unknown.insert(self.convention.target.operator(&self.module.operations[id])?),
                 };
                 self.steps.push(Step {
                     guard,
@@ -204,25 +190,16 @@ impl<'a> Lowerer<'a> {
                 let flips = !self.convention.can_guard(guard.inverted);
                 let guard = Some(Condition { inverted: guard.inverted != flips, ..guard });
                 self.steps.push(Step::copy(inputs[usize::from(!flips)], outputs[0], line));
-                self.steps.push(Step {
-                    guard,
-                    ..Step::copy(inputs[usize::from(flips)], outputs[0], line)
-                });
+                self.steps.push(Step { guard, ..Step::copy(inputs[usize::from(flips)], outputs[0], line) });
             }
             (ir::Action::Select, None) => unreachable!("a select has a guard"),
             (ir::Action::Call(callee), _) => {
                 required(&self.convention.call, "call", "for functions")?;
-                let in_frame =
-                    inputs.len().max(outputs.len()).saturating_sub(self.convention.registers.len());
+                let in_frame = inputs.len().max(outputs.len()).saturating_sub(self.convention.registers.len());
                 self.function.outgoing = self.function.outgoing.max(in_frame as u32);
                 let arguments = self.pass(&inputs, Slot::Outgoing, line);
-                let results = self
-                    .convention
-                    .registers
-                    .iter()
-                    .take(outputs.len())
-                    .map(|&it| self.function.fixed(it))
-                    .collect();
+                let results =
+                    self.convention.registers.iter().take(outputs.len()).map(|&it| self.function.fixed(it)).collect();
                 self.close(Exit::Call { callee, arguments, results }, line);
                 self.receive(&instruction.outputs, Slot::Outgoing, line);
             }
@@ -230,12 +207,7 @@ impl<'a> Lowerer<'a> {
         Ok(())
     }
 
-    fn terminator(
-        &mut self,
-        id: ir::BlockId,
-        terminator: &Terminator,
-        line: u32,
-    ) -> Result<(), Diagnostic> {
+    fn terminator(&mut self, id: ir::BlockId, terminator: &Terminator, line: u32) -> Result<(), Diagnostic> {
         match terminator {
             Terminator::Jump(edge) => self.jump(edge, line),
             Terminator::Return(results) => {
@@ -243,22 +215,17 @@ impl<'a> Lowerer<'a> {
                 let results = self.pass(&results, Slot::Incoming, line);
                 let is_entry = self.function.id == self.module.entry;
                 self.close(
-                    if is_entry {
-                        Exit::Halt(results)
-                    } else {
-                        Exit::Return { results, link: self.link }
-                    },
+                    if is_entry { Exit::Halt(results) } else { Exit::Return { results, link: self.link } },
                     line,
                 );
             }
             Terminator::Branch(test, edges) => {
                 // Take the edge that cannot fall through, or else the one that goes back.
-                let merit = |&taken: &usize| {
-                    (edges[1 - taken].target.index() == id.index() + 1, edges[taken].target <= id)
-                };
+                let merit =
+                    |&taken: &usize| (edges[1 - taken].target.index() == id.index() + 1, edges[taken].target <= id);
                 let taken = (0..2).rev().filter(|&taken| self.convention.branches[taken].is_some()).max_by_key(merit).ok_or_else(|| {
                     Diagnostic::new("the machine has no way to jump on a condition")
-                        .help("give a register file `guards: true`, on a bus that reaches the control unit")
+                        .help("give a register file `guards: true`; a guarded port works only if its unit has `and`, `ior`, `xor` or `add`")
                 })?;
                 self.send(&edges[taken], line);
                 if matches!(self.convention.target.guards, Guards::Port(_)) {
@@ -267,10 +234,7 @@ impl<'a> Lowerer<'a> {
                 }
                 let condition = Condition { test: self.test(*test), inverted: taken == 1 };
                 self.unresolved.push(self.function.blocks.next_key());
-                self.close(
-                    Exit::Branch(condition, BlockId::new(edges[taken].target.index())),
-                    line,
-                );
+                self.close(Exit::Branch(condition, BlockId::new(edges[taken].target.index())), line);
                 self.jump(&edges[1 - taken], line);
             }
         }
@@ -284,9 +248,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn send(&mut self, edge: &ir::Edge, line: u32) {
-        for (&parameter, &argument) in
-            self.source.blocks[edge.target].parameters.iter().zip(&edge.arguments)
-        {
+        for (&parameter, &argument) in self.source.blocks[edge.target].parameters.iter().zip(&edge.arguments) {
             let copy = Step::copy(self.operand(argument), self.arrival(parameter), line);
             self.steps.push(copy);
         }
@@ -298,14 +260,8 @@ impl<'a> Lowerer<'a> {
         for (index, value) in (0..).zip(values.iter().skip(registers.len())) {
             self.steps.push(Step::new(Work::Store(slot(index)), &[*value], &[], line));
         }
-        let fixed = registers
-            .iter()
-            .take(values.len())
-            .map(|&register| self.function.fixed(register))
-            .collect_vec();
-        self.steps.extend(
-            values.iter().zip(&fixed).map(|(&value, &register)| Step::copy(value, register, line)),
-        );
+        let fixed = registers.iter().take(values.len()).map(|&register| self.function.fixed(register)).collect_vec();
+        self.steps.extend(values.iter().zip(&fixed).map(|(&value, &register)| Step::copy(value, register, line)));
         fixed
     }
 
@@ -313,17 +269,8 @@ impl<'a> Lowerer<'a> {
         let registers = &self.convention.registers;
         for (index, &value) in values.iter().enumerate() {
             let step = match registers.get(index) {
-                Some(&register) => Step::copy(
-                    Operand::Temp(self.function.fixed(register)),
-                    self.values[value],
-                    line,
-                ),
-                None => Step::new(
-                    Work::Load(slot((index - registers.len()) as u32)),
-                    &[],
-                    &[self.values[value]],
-                    line,
-                ),
+                Some(&register) => Step::copy(Operand::Temp(self.function.fixed(register)), self.values[value], line),
+                None => Step::new(Work::Load(slot((index - registers.len()) as u32)), &[], &[self.values[value]], line),
             };
             self.steps.push(step);
         }
@@ -344,8 +291,7 @@ impl<'a> Lowerer<'a> {
     }
 
     fn arrival(&mut self, parameter: ValueId) -> Temp {
-        *self.arrivals[parameter]
-            .get_or_insert_with(|| self.function.temp(self.source.values[parameter]))
+        *self.arrivals[parameter].get_or_insert_with(|| self.function.temp(self.source.values[parameter]))
     }
 
     fn operand(&self, operand: ir::Operand) -> Operand {

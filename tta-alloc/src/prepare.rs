@@ -37,11 +37,7 @@ pub fn prepare(
         saves::save_around_calls(&mut function);
         let liveness = Liveness::new(&function, Calls::Clobber);
         local::forward_arrivals(&mut function, &liveness);
-        let excess = spill::excess(
-            &function,
-            &liveness,
-            convention.target.register_count() + VALUES_IN_PORTS,
-        );
+        let excess = spill::excess(&function, &liveness, convention.target.register_count() + VALUES_IN_PORTS);
         if excess.is_empty() {
             break (function, liveness);
         }
@@ -51,25 +47,13 @@ pub fn prepare(
     homes::assign_homes(convention, &mut function, &liveness, &homeless);
     if let Some(frames) = &convention.frames {
         let pointer = function.fixed(frames.stack.pointer);
-        liveness
-            .live_in
-            .values_mut()
-            .chain(liveness.live_out.values_mut())
-            .for_each(|live| _ = live.insert(pointer));
+        liveness.live_in.values_mut().chain(liveness.live_out.values_mut()).for_each(|live| _ = live.insert(pointer));
     }
 
     let (traffic, frame, blocks) = (function.traffic(), Frame::of(&function), function.block_ids());
     let (is_first, is_last) = place;
-    let mut emitter = Emitter {
-        convention,
-        labels,
-        function: &mut function,
-        frame,
-        is_first,
-        is_last,
-        steps: Vec::new(),
-        line: 0,
-    };
+    let mut emitter =
+        Emitter { convention, labels, function: &mut function, frame, is_first, is_last, steps: Vec::new(), line: 0 };
     let steps = blocks.map(|id| emitter.block(id)).collect::<Result<_, _>>()?;
     Ok(Prepared { function, steps, liveness, traffic })
 }

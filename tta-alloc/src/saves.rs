@@ -11,11 +11,8 @@ use crate::code::{BlockId, Exit, Function, Step, Uses, Work};
 use crate::liveness::{Calls, Liveness};
 
 pub(crate) fn save_around_calls(function: &mut Function) {
-    let calls = function
-        .blocks
-        .keys()
-        .filter(|&id| matches!(function.blocks[id].exit, Exit::Call { .. }))
-        .collect_vec();
+    let calls =
+        function.blocks.keys().filter(|&id| matches!(function.blocks[id].exit, Exit::Call { .. })).collect_vec();
     if calls.is_empty() {
         return;
     }
@@ -29,8 +26,7 @@ pub(crate) fn save_around_calls(function: &mut Function) {
             .enumerate()
             .flat_map(|(at, step)| step.outputs.iter().map(move |&it| (it, at + 1)))
             .collect();
-        let (line, temps) =
-            (block.line, changed[id.index()].intersection(&liveness.live_in[id.next()]).copied());
+        let (line, temps) = (block.line, changed[id.index()].intersection(&liveness.live_in[id.next()]).copied());
         let temps = temps.filter(|&temp| !function.is_fixed(temp)).collect_vec();
         let store = |temp| {
             (
@@ -45,23 +41,12 @@ pub(crate) fn save_around_calls(function: &mut Function) {
     let liveness = Liveness::new(function, Calls::Clobber);
     for id in calls {
         let steps = &function.blocks[id.next()].steps;
-        let read: FxHashMap<Temp, usize> = steps
-            .iter()
-            .enumerate()
-            .rev()
-            .flat_map(|(at, step)| step.uses().map(move |it| (it, at)))
-            .collect();
+        let read: FxHashMap<Temp, usize> =
+            steps.iter().enumerate().rev().flat_map(|(at, step)| step.uses().map(move |it| (it, at))).collect();
         let (line, end) = (function.blocks[id].line, steps.len());
-        let temps = liveness.live_in[id.next()]
-            .iter()
-            .copied()
-            .filter(|&temp| !function.is_fixed(temp))
-            .collect_vec();
+        let temps = liveness.live_in[id.next()].iter().copied().filter(|&temp| !function.is_fixed(temp)).collect_vec();
         let load = |temp| {
-            (
-                read.get(&temp).copied().unwrap_or(end),
-                Step::new(Work::Load(function.slot_of(temp)), &[], &[temp], line),
-            )
+            (read.get(&temp).copied().unwrap_or(end), Step::new(Work::Load(function.slot_of(temp)), &[], &[temp], line))
         };
         let loads = temps.into_iter().map(load).collect();
         insert(function, id.next(), loads);
@@ -72,14 +57,8 @@ pub(crate) fn save_around_calls(function: &mut Function) {
 /// the reversed graph: a write is the use, and a call cuts the edge.
 fn changed_since_last_call(function: &Function, liveness: &Liveness) -> Vec<BTreeSet<Temp>> {
     let mut predecessors = vec![Vec::new(); function.blocks.len()];
-    for (id, block) in
-        function.blocks.iter().filter(|(_, block)| !matches!(block.exit, Exit::Call { .. }))
-    {
-        block
-            .exit
-            .successors(id)
-            .into_iter()
-            .for_each(|next| predecessors[next.index()].push(id.index()));
+    for (id, block) in function.blocks.iter().filter(|(_, block)| !matches!(block.exit, Exit::Call { .. })) {
+        block.exit.successors(id).into_iter().for_each(|next| predecessors[next.index()].push(id.index()));
     }
     let written = function
         .blocks

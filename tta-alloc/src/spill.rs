@@ -30,8 +30,7 @@ pub fn spill(function: &mut Function, temps: &BTreeSet<Temp>) {
             let mut stores = Vec::new();
             for output in step.outputs.iter_mut().filter(|output| temps.contains(output)) {
                 let slot = function.slot_of(*output);
-                *output =
-                    kept.unwrap_or_else(|| function.scratch(function.temps[*output].variable));
+                *output = kept.unwrap_or_else(|| function.scratch(function.temps[*output].variable));
                 stores.push(Step::new(Work::Store(slot), &[Operand::Temp(*output)], &[], line));
             }
             steps.push(step);
@@ -64,16 +63,9 @@ pub(crate) fn excess(function: &Function, liveness: &Liveness, limit: usize) -> 
     for (id, block) in &function.blocks {
         let mut live = BTreeSet::new();
         let mut add = |live: &mut BTreeSet<_>, temp: Temp| {
-            live.extend(
-                function.origins[temp]
-                    .is_none_or(|origin| !spilled.contains(&origin))
-                    .then(|| worth(temp)),
-            );
-            if live.len() > limit
-                && live.first().is_some_and(|&(_, cheapest)| function.origins[cheapest].is_some())
-            {
-                spilled
-                    .extend(live.pop_first().and_then(|(_, cheapest)| function.origins[cheapest]));
+            live.extend(function.origins[temp].is_none_or(|origin| !spilled.contains(&origin)).then(|| worth(temp)));
+            if live.len() > limit && live.first().is_some_and(|&(_, cheapest)| function.origins[cheapest].is_some()) {
+                spilled.extend(live.pop_first().and_then(|(_, cheapest)| function.origins[cheapest]));
             }
         };
         liveness.before_exit(function, id).for_each(|temp| add(&mut live, temp));
@@ -92,9 +84,9 @@ fn live_lengths(function: &Function, liveness: &Liveness) -> SecondaryMap<Temp, 
         let mut ends: FxHashMap<Temp, usize> =
             liveness.before_exit(function, id).map(|temp| (temp, block.steps.len())).collect();
         for (position, step) in block.steps.iter().enumerate().rev() {
-            step.outputs.iter().for_each(|output| {
-                lengths[*output] += ends.remove(output).map_or(0, |end| end - position)
-            });
+            step.outputs
+                .iter()
+                .for_each(|output| lengths[*output] += ends.remove(output).map_or(0, |end| end - position));
             step.uses().for_each(|temp| _ = ends.entry(temp).or_insert(position));
         }
         ends.into_iter().for_each(|(temp, end)| lengths[temp] += end + 1);

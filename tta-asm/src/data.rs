@@ -33,17 +33,13 @@ impl Datum {
 
     pub(crate) fn set_cells(&mut self, cells: Vec<u32>) {
         self.cells = cells;
-        self.cells
-            .truncate(self.cells.iter().rposition(|&cell| cell != 0).map_or(0, |last| last + 1));
+        self.cells.truncate(self.cells.iter().rposition(|&cell| cell != 0).map_or(0, |last| last + 1));
     }
 
     /// The elements, up to the last that is not zero.
     pub(crate) fn values(&self, machine: &Machine) -> impl Iterator<Item = u64> {
-        let (access, cell) =
-            (self.element.access(machine, self.space), machine.spaces[self.space].cell);
-        let value = move |cells: &[u32]| {
-            access.join(cell, |at| cells.get(at as usize).copied().unwrap_or(0))
-        };
+        let (access, cell) = (self.element.access(machine, self.space), machine.spaces[self.space].cell);
+        let value = move |cells: &[u32]| access.join(cell, |at| cells.get(at as usize).copied().unwrap_or(0));
         self.cells.chunks(access.cells.into()).map(value)
     }
 }
@@ -59,8 +55,7 @@ pub enum Element {
 }
 
 impl Element {
-    const NAMES: [&str; 11] =
-        ["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64", "cell"];
+    const NAMES: [&str; 11] = ["i8", "u8", "i16", "u16", "i32", "u32", "i64", "u64", "f32", "f64", "cell"];
 
     pub fn width(self, machine: &Machine, space: SpaceId) -> Width {
         match self {
@@ -76,31 +71,20 @@ impl Element {
     }
 
     /// The units that hold `value`, from the lowest address, or why it does not fit.
-    pub fn encode(
-        self,
-        machine: &Machine,
-        space: SpaceId,
-        value: Number,
-    ) -> Result<Vec<u32>, Diagnostic> {
+    pub fn encode(self, machine: &Machine, space: SpaceId, value: Number) -> Result<Vec<u32>, Diagnostic> {
         let width = self.width(machine, space);
         let bits = match (self, value) {
             (Self::Float(_), Number::Integer(value)) => float_bits(width, value as f64),
             (Self::Float(_), Number::Float(value)) => float_bits(width, value),
             (_, Number::Integer(value)) if width.holds(value) => value as u64,
             (_, Number::Integer(value)) => {
-                return Err(Diagnostic::new(format!("{value} does not fit in {width} bits"))
-                    .help("use a wider type"));
+                return Err(Diagnostic::new(format!("{value} does not fit in {width} bits")).help("use a wider type"));
             }
             (_, Number::Float(value)) => {
-                return Err(Diagnostic::new(format!("{value:?} is not an integer"))
-                    .help("use `f32` or `f64`"));
+                return Err(Diagnostic::new(format!("{value:?} is not an integer")).help("use `f32` or `f64`"));
             }
         };
-        let bits = if matches!(self, Self::Signed(_)) {
-            width.signed(bits) as u64
-        } else {
-            width.cut(bits)
-        };
+        let bits = if matches!(self, Self::Signed(_)) { width.signed(bits) as u64 } else { width.cut(bits) };
         Ok(self.access(machine, space).split(machine.spaces[space].cell, bits).collect())
     }
 
@@ -126,14 +110,12 @@ impl FromStr for Number {
     type Err = Diagnostic;
 
     fn from_str(text: &str) -> Result<Self, Diagnostic> {
-        let is_float =
-            text.contains('.') || !text.contains(['x', 'X']) && text.contains(['e', 'E']);
+        let is_float = text.contains('.') || !text.contains(['x', 'X']) && text.contains(['e', 'E']);
         let number = match is_float {
             true => text.trim().parse().ok().map(Self::Float),
             false => adf::parse_integer(text).map(|value| Self::Integer(value as i64)),
         };
-        number
-            .ok_or_else(|| Diagnostic::new(format!("`{text}` is not a number of at most 64 bits")))
+        number.ok_or_else(|| Diagnostic::new(format!("`{text}` is not a number of at most 64 bits")))
     }
 }
 

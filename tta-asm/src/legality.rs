@@ -20,6 +20,8 @@ pub enum Conflict {
     WrittenTwice(Storage),
     NoTemplate,
     NoBehaviour(Opcode),
+    /// Float arithmetic on ports narrower than its floats.
+    NarrowFloat(Opcode),
     /// A constant jump target that the control unit's port would cut.
     TargetTooWide,
 }
@@ -32,27 +34,18 @@ pub fn connecting_buses(machine: &Machine, transport: &Move) -> BusSet {
     }
     match transport.source {
         Source::Storage(storage) => buses & machine.buses_at(storage, Direction::Out),
-        Source::Constant(constant) => {
-            buses.filter(|bus| machine.buses[bus].encodes(constant.value))
-        }
+        Source::Constant(constant) => buses.filter(|bus| machine.buses[bus].encodes(constant.value)),
     }
 }
 
 /// The buses that each template for exactly these long immediates takes.
-pub(crate) fn template_buses(
-    machine: &Machine,
-    immediates: &[LongImmediate],
-) -> impl Iterator<Item = BusSet> {
+pub(crate) fn template_buses(machine: &Machine, immediates: &[LongImmediate]) -> impl Iterator<Item = BusSet> {
     let fits = move |template: &&Template| {
         template.fields.len() == immediates.len()
             && template.fields.iter().all(|field| {
                 let file = &machine.files[field.file];
-                let encodes = |value| {
-                    file.immediate.is_some_and(|it| it.encodes(value, field.bits(), file.width))
-                };
-                immediates
-                    .iter()
-                    .any(|it| it.register.file == field.file && encodes(it.constant.value))
+                let encodes = |value| file.immediate.is_some_and(|it| it.encodes(value, field.bits(), file.width));
+                immediates.iter().any(|it| it.register.file == field.file && encodes(it.constant.value))
             })
     };
     let empty = (immediates.is_empty() && machine.empty_template).then_some(BusSet::EMPTY);
@@ -60,23 +53,14 @@ pub(crate) fn template_buses(
 }
 
 /// Two writes to one place are a conflict if one cannot run without the other.
-pub(crate) fn check_writes(
-    machine: &Machine,
-    others: &[Move],
-    transport: &Move,
-) -> Result<(), Conflict> {
+pub(crate) fn check_writes(machine: &Machine, others: &[Move], transport: &Move) -> Result<(), Conflict> {
     let storage = transport.destination.storage(machine);
-    let clashes = |other: &Move| {
-        other.guard == transport.guard && other.destination.storage(machine) == storage
-    };
+    let clashes = |other: &Move| other.guard == transport.guard && other.destination.storage(machine) == storage;
     if others.iter().any(clashes) { Err(Conflict::WrittenTwice(storage)) } else { Ok(()) }
 }
 
 /// The first conflict in an instruction whose buses are chosen, with the move that it is about.
-pub fn check_instruction(
-    machine: &Machine,
-    instruction: &Instruction,
-) -> Result<(), (Conflict, Option<Move>)> {
+pub fn check_instruction(machine: &Machine, instruction: &Instruction) -> Result<(), (Conflict, Option<Move>)> {
     let mut used = BusSet::EMPTY;
     for (index, transport) in instruction.moves.iter().enumerate() {
         let check = || {
@@ -103,11 +87,12 @@ fn check_move(machine: &Machine, transport: &Move) -> Result<(), Conflict> {
     let Some(opcode) = transport.destination.opcode() else { return Ok(()) };
     let operation = machine.operation(opcode);
     let behaviour = operation.behaviour().ok_or(Conflict::NoBehaviour(opcode))?;
+    if behaviour.misreads_narrow_input().is_some_and(|primitive| primitive.reads_floats()) {
+        return Err(Conflict::NarrowFloat(opcode));
+    }
     let port = machine.width_of(transport.destination.storage(machine));
     match transport.source {
-        Source::Constant(target) if behaviour.is_control() && !port.holds(target.value) => {
-            Err(Conflict::TargetTooWide)
-        }
+        Source::Constant(target) if behaviour.is_control() && !port.holds(target.value) => Err(Conflict::TargetTooWide),
         _ => Ok(()),
     }
 }
@@ -149,6 +134,11 @@ impl Conflict {
             (Self::NoTemplate, _) => Diagnostic::new("no instruction template fits these long immediates and moves")
                 .help("a template must write exactly these units, with enough bits, and its buses carry no move"),
             (Self::NoBehaviour(opcode), _) => no_behaviour(&machine.operation(opcode).name),
+            (Self::NarrowFloat(opcode), _) => {
+                let (operation, unit) = (&machine.operation(opcode).name, &machine.units[opcode.unit].name);
+                Diagnostic::new(format!("the ports of `{unit}` are too narrow for the floats of `{operation}`"))
+                    .help("raise the unit's `width`")
+            }
             (Self::TargetTooWide, _) => Diagnostic::new("the jump target is wider than the control unit's port"),
         }
     }

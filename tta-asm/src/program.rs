@@ -161,13 +161,7 @@ impl Destination {
 impl Move {
     /// An unguarded move whose bus is still to be chosen.
     pub fn new(source: Source, destination: Destination) -> Self {
-        Self {
-            bus: BusId::from_u32(0),
-            guard: None,
-            source,
-            destination,
-            origin: Origin::default(),
-        }
+        Self { bus: BusId::from_u32(0), guard: None, source, destination, origin: Origin::default() }
     }
 
     /// The registers that it reads, as its source or as its guard.
@@ -178,17 +172,9 @@ impl Move {
 
     /// Its source and its destination, where those are registers.
     pub fn registers_mut(&mut self) -> impl Iterator<Item = &mut Register> {
-        let source = if let Source::Storage(Storage::Register(it)) = &mut self.source {
-            Some(it)
-        } else {
-            None
-        };
-        let destination = if let Destination::Storage(Storage::Register(it)) = &mut self.destination
-        {
-            Some(it)
-        } else {
-            None
-        };
+        let source = if let Source::Storage(Storage::Register(it)) = &mut self.source { Some(it) } else { None };
+        let destination =
+            if let Destination::Storage(Storage::Register(it)) = &mut self.destination { Some(it) } else { None };
         source.into_iter().chain(destination)
     }
 
@@ -214,8 +200,7 @@ impl Move {
     }
 
     pub fn is_return(&self, machine: &Machine) -> bool {
-        let from_link =
-            self.source.port().is_some_and(|port| Some(port) == machine.return_address());
+        let from_link = self.source.port().is_some_and(|port| Some(port) == machine.return_address());
         (from_link || self.origin.returns)
             && self.triggers(machine, |node| matches!(node, Node::Jump { link: false, .. }))
     }
@@ -239,9 +224,9 @@ impl Program {
     /// For each address, whether a run ends with the instruction there.
     pub fn ends(&self, machine: &Machine) -> Vec<bool> {
         let exits = self.procedures.iter().filter(|it| EXIT_PROCEDURES.contains(&it.name.as_str()));
-        let returns = self.first_procedure().filter(|&address| {
-            self.instructions[address].moves.iter().any(|transport| transport.is_return(machine))
-        });
+        let returns = self
+            .first_procedure()
+            .filter(|&address| self.instructions[address].moves.iter().any(|transport| transport.is_return(machine)));
         let last_slots = returns.map(|address| address + machine.delay_slots() as usize);
         let mut ends = vec![false; self.instructions.len()];
         for address in exits.map(|exit| exit.address).chain(last_slots) {

@@ -60,12 +60,7 @@ impl Row {
     }
 
     /// How `transport` could join on one of `options`, which must all connect its ends.
-    pub fn fit(
-        &self,
-        machine: &Machine,
-        transport: Move,
-        options: BusSet,
-    ) -> Result<Fit, Conflict> {
+    pub fn fit(&self, machine: &Machine, transport: Move, options: BusSet) -> Result<Fit, Conflict> {
         if options.is_empty() {
             return Err(Conflict::NoRoute);
         } else if self.is_full(machine) {
@@ -76,17 +71,9 @@ impl Row {
         Ok(Fit { addition: Addition::Move(transport, options), seats })
     }
 
-    pub fn fit_immediate(
-        &self,
-        machine: &Machine,
-        immediate: LongImmediate,
-    ) -> Result<Fit, Conflict> {
-        let immediates: SmallVec<[_; 2]> =
-            self.immediates().iter().copied().chain([immediate]).collect();
-        Ok(Fit {
-            addition: Addition::Immediate(immediate),
-            seats: self.seat(machine, None, &immediates)?,
-        })
+    pub fn fit_immediate(&self, machine: &Machine, immediate: LongImmediate) -> Result<Fit, Conflict> {
+        let immediates: SmallVec<[_; 2]> = self.immediates().iter().copied().chain([immediate]).collect();
+        Ok(Fit { addition: Addition::Immediate(immediate), seats: self.seat(machine, None, &immediates)? })
     }
 
     pub fn commit(&mut self, fit: Fit) {
@@ -104,10 +91,7 @@ impl Row {
 
     /// Takes out the move that equals `transport` in all but its bus.
     pub fn remove(&mut self, transport: &Move) -> Option<(Move, BusSet)> {
-        let index = self
-            .moves()
-            .iter()
-            .position(|other| *other == Move { bus: other.bus, ..*transport })?;
+        let index = self.moves().iter().position(|other| *other == Move { bus: other.bus, ..*transport })?;
         Some((self.instruction.moves.remove(index), self.options.remove(index)))
     }
 
@@ -123,14 +107,10 @@ impl Row {
         new: Option<(&Move, BusSet)>,
         immediates: &[LongImmediate],
     ) -> Result<Seats, Conflict> {
-        let moves: SmallVec<[_; 16]> =
-            self.moves().iter().zip(self.options.iter().copied()).chain(new).collect();
+        let moves: SmallVec<[_; 16]> = self.moves().iter().zip(self.options.iter().copied()).chain(new).collect();
         let mut result = Err(Conflict::NoTemplate);
         for blocked in template_buses(machine, immediates) {
-            let kept = self
-                .moves()
-                .iter()
-                .map(|transport| Some(transport.bus).filter(|&bus| !blocked.contains(bus)));
+            let kept = self.moves().iter().map(|transport| Some(transport.bus).filter(|&bus| !blocked.contains(bus)));
             let seats = kept.chain(new.map(|_| None)).collect();
             let seating = Seating { machine, moves: &moves, blocked };
             result = (0..moves.len()).try_fold(seats, |seats, index| seating.seat(seats, index));
@@ -166,11 +146,7 @@ impl Seating<'_> {
             if !self.take(&mut trial, index, bus, &mut self.blocked.clone()) {
                 continue;
             }
-            let seated = self
-                .moves
-                .iter()
-                .zip(&trial)
-                .filter_map(|(&(it, _), bus)| Some((it, BusSet::only((*bus)?))));
+            let seated = self.moves.iter().zip(&trial).filter_map(|(&(it, _), bus)| Some((it, BusSet::only((*bus)?))));
             let Err(lack) = sockets::check(self.machine, seated) else { return Ok(trial) };
             if conflict == Conflict::BusesTaken {
                 // If the ports fall short on every bus at once, no choice of bus will help.
@@ -186,9 +162,7 @@ impl Seating<'_> {
         *closed = *closed | BusSet::only(bus);
         if let Some(holder) = seats.iter().position(|&seat| seat == Some(bus)) {
             let mut others = (self.moves[holder].1 - *closed).iter();
-            if !others
-                .any(|other| !closed.contains(other) && self.take(seats, holder, other, closed))
-            {
+            if !others.any(|other| !closed.contains(other) && self.take(seats, holder, other, closed)) {
                 return false;
             }
         }

@@ -27,29 +27,21 @@ struct Search<'a> {
 }
 
 /// Each move may use any of the buses given with it.
-pub(crate) fn check<'a>(
-    machine: &'a Machine,
-    moves: impl Iterator<Item = (&'a Move, BusSet)>,
-) -> Result<(), Conflict> {
+pub(crate) fn check<'a>(machine: &'a Machine, moves: impl Iterator<Item = (&'a Move, BusSet)>) -> Result<(), Conflict> {
     let mut ends = SmallVec::<[End; 16]>::new();
     for (transport, buses) in moves {
         let source = transport.source.storage().map(|storage| (storage, Direction::Out));
-        for (storage, direction) in
-            source.into_iter().chain([(transport.destination.storage(machine), Direction::In)])
+        for (storage, direction) in source.into_iter().chain([(transport.destination.storage(machine), Direction::In)])
         {
             // A unit's port with a socket of its own can clash with nothing.
-            let is_alone = |port| {
-                machine.ports[port].socket(direction).is_some_and(|socket| !socket.is_shared)
-            };
+            let is_alone = |port| machine.ports[port].socket(direction).is_some_and(|socket| !socket.is_shared);
             if !storage.port().is_some_and(is_alone) {
                 ends.push(End { transport, storage, direction, buses });
             }
         }
     }
     // Keeping each file's ends together stops one file's failure from retrying another's choices.
-    ends.sort_unstable_by_key(|end| {
-        (end.storage.register().map(|register| register.file), end.direction)
-    });
+    ends.sort_unstable_by_key(|end| (end.storage.register().map(|register| register.file), end.direction));
     let mut search = Search { machine, ends, taken: SmallVec::new(), stuck: 0, steps: 0 };
     if search.extend() {
         return Ok(());

@@ -1,13 +1,12 @@
 //! The names of registers, ports and constants, which both text forms of scheduled code share.
 
+use adf::operation::Definition;
 use adf::{Diagnostic, Guard, Machine, Opcode, PortId, Storage, UnitId};
 use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
-use crate::{
-    Constant, Data, Destination, Label, LabelId, LongImmediate, Move, Program, Source, Symbol,
-};
+use crate::{Constant, Data, Destination, Label, LabelId, LongImmediate, Move, Program, Source, Symbol};
 
 /// A register or a port, with the operation that it was named through.
 #[derive(Clone, Copy)]
@@ -21,36 +20,25 @@ impl Term {
     pub fn parse(machine: &Machine, text: &str) -> Result<Self, Diagnostic> {
         let words = text.split('.').collect_vec();
         let is_number = |word: &str| word.starts_with(|c: char| c.is_ascii_digit());
-        let register = |file, index| {
-            Ok(Self {
-                storage: Storage::Register(machine.find_register(file, index)?),
-                opcode: None,
-            })
-        };
+        let register =
+            |file, index| Ok(Self { storage: Storage::Register(machine.find_register(file, index)?), opcode: None });
         let port = |unit: UnitId, name| machine.find_port(&machine.units[unit].ports, name);
         match (machine.file_named(words[0]), machine.unit_named(words[0]), &words[1..]) {
             (Some(file), _, &[index]) if is_number(index) => register(file, index),
             (Some(file), unit, &[port, index])
-                if unit.and_then(|unit| machine.opcode(unit, port)).is_none()
-                    && is_number(index) =>
+                if unit.and_then(|unit| machine.opcode(unit, port)).is_none() && is_number(index) =>
             {
                 machine.find_port(&machine.files[file].ports, port)?;
                 register(file, index)
             }
             (_, Some(unit), &[name]) => Ok(Self::port(port(unit, name)?, None)),
-            (_, Some(unit), &[operation, number]) if is_number(number) => Self::operand(
-                machine,
-                find_opcode(machine, unit, operation)?,
-                number.parse().unwrap_or(0),
-            ),
+            (_, Some(unit), &[operation, number]) if is_number(number) => {
+                Self::operand(machine, find_opcode(machine, unit, operation)?, number.parse().unwrap_or(0))
+            }
             (_, Some(unit), &[name, operation]) => {
                 Ok(Self::port(port(unit, name)?, Some(find_opcode(machine, unit, operation)?)))
             }
-            (None, None, _) => Err(Diagnostic::unknown(
-                "unit or register file",
-                words[0],
-                machine.component_names(),
-            )),
+            (None, None, _) => Err(Diagnostic::unknown("unit or register file", words[0], machine.component_names())),
             _ => Err(Diagnostic::new(format!("`{text}` is neither a register nor a port"))
                 .help("write `FILE.number`, `UNIT.port` or `UNIT.operation.number`")),
         }
@@ -68,6 +56,13 @@ impl Term {
             .ok_or_else(|| no_operand(&operation.name, operation.operands().count()))
     }
 
+    /// The definition that it was named through, with the index of the input that it is.
+    pub fn input(self, machine: &Machine) -> Option<(&Definition, usize)> {
+        let operation = machine.operation(self.opcode?);
+        let index = operation.inputs.iter().position(|&port| self.storage == Storage::Port(port))?;
+        Some((&operation.meaning.as_ref()?.definition, index))
+    }
+
     pub fn guard(self, inverted: bool) -> Guard {
         Guard { storage: self.storage, inverted }
     }
@@ -75,42 +70,25 @@ impl Term {
     pub fn destination(self, machine: &Machine) -> Result<Destination, Diagnostic> {
         let name = || machine.name_of(self.storage);
         match (self.storage, self.opcode) {
-            (Storage::Register(register), _)
-                if machine.files[register.file].immediate.is_some() =>
-            {
+            (Storage::Register(register), _) if machine.files[register.file].immediate.is_some() => {
                 Err(Diagnostic::new(format!("no move can write `{}`", name()))
                     .help(format!("use a long immediate: `[{}=…]`", name())))
             }
-            (Storage::Port(port), opcode)
-                if machine.units.values().any(|unit| unit.trigger == Some(port)) =>
-            {
+            (Storage::Port(port), opcode) if machine.units.values().any(|unit| unit.trigger == Some(port)) => {
                 opcode.map(Destination::Trigger).ok_or_else(|| {
-                    Diagnostic::new(format!(
-                        "`{}` is a trigger port, and needs an operation",
-                        name()
-                    ))
-                    .help(format!("write `{}.OPERATION`", name()))
+                    Diagnostic::new(format!("`{}` is a trigger port, and needs an operation", name()))
+                        .help(format!("write `{}.OPERATION`", name()))
                 })
             }
             (storage, _) => Ok(Destination::Storage(storage)),
         }
     }
 
-    pub fn long_immediate(
-        self,
-        machine: &Machine,
-        constant: Constant,
-    ) -> Result<LongImmediate, Diagnostic> {
-        let register = self
-            .storage
-            .register()
-            .filter(|register| machine.files[register.file].immediate.is_some());
-        register.map(|register| LongImmediate { register, constant }).ok_or_else(|| {
-            Diagnostic::new(format!(
-                "`{}` is not in an immediate unit",
-                machine.name_of(self.storage)
-            ))
-        })
+    pub fn long_immediate(self, machine: &Machine, constant: Constant) -> Result<LongImmediate, Diagnostic> {
+        let register = self.storage.register().filter(|register| machine.files[register.file].immediate.is_some());
+        register
+            .map(|register| LongImmediate { register, constant })
+            .ok_or_else(|| Diagnostic::new(format!("`{}` is not in an immediate unit", machine.name_of(self.storage))))
     }
 }
 
@@ -119,18 +97,10 @@ pub(crate) fn no_operand(operation: &str, count: usize) -> Diagnostic {
         .help(format!("its operands are numbered 1 to {count}, inputs first"))
 }
 
-pub(crate) fn find_opcode(
-    machine: &Machine,
-    unit: UnitId,
-    name: &str,
-) -> Result<Opcode, Diagnostic> {
+pub(crate) fn find_opcode(machine: &Machine, unit: UnitId, name: &str) -> Result<Opcode, Diagnostic> {
     machine.opcode(unit, name).ok_or_else(|| {
         let unit = &machine.units[unit];
-        let error = Diagnostic::unknown(
-            "operation",
-            name,
-            unit.operations.iter().map(|operation| &operation.name),
-        );
+        let error = Diagnostic::unknown("operation", name, unit.operations.iter().map(|operation| &operation.name));
         Diagnostic { message: format!("`{}` has no operation `{name}`", unit.name), ..error }
     })
 }
@@ -141,16 +111,13 @@ pub(crate) struct Symbols(FxHashMap<String, Constant>);
 
 impl Symbols {
     pub fn new(labels: &PrimaryMap<LabelId, Label>, data: &Data) -> Self {
-        let code =
-            labels.iter().map(|(id, label)| (&label.name, label.address as i64, Symbol::Code(id)));
-        let data = data.iter().flat_map(|(id, datum)| {
-            datum.names.iter().map(move |name| (name, datum.address as i64, Symbol::Data(id)))
-        });
+        let code = labels.iter().map(|(id, label)| (&label.name, label.address as i64, Symbol::Code(id)));
+        let data = data
+            .iter()
+            .flat_map(|(id, datum)| datum.names.iter().map(move |name| (name, datum.address as i64, Symbol::Data(id))));
         Self(
             code.chain(data)
-                .map(|(name, value, symbol)| {
-                    (name.clone(), Constant { value, symbol: Some(symbol) })
-                })
+                .map(|(name, value, symbol)| (name.clone(), Constant { value, symbol: Some(symbol) }))
                 .collect(),
         )
     }
@@ -180,8 +147,7 @@ impl Program {
         match constant.symbol {
             Some(Symbol::Code(label)) => self.labels[label].name.clone(),
             Some(Symbol::Data(datum)) => {
-                match (&self.data[datum].names[0], constant.value as u64 - self.data[datum].address)
-                {
+                match (&self.data[datum].names[0], constant.value as u64 - self.data[datum].address) {
                     (name, 0) => name.clone(),
                     (name, offset) => format!("{name}+{offset}"),
                 }
@@ -192,16 +158,12 @@ impl Program {
 
     /// `?BOOL.0 RF.1 -> ALU.in1t.add`.
     pub fn show_move(&self, machine: &Machine, transport: &Move) -> String {
-        let guard =
-            transport.guard.map(|guard| machine.guard_name(guard) + " ").unwrap_or_default();
+        let guard = transport.guard.map(|guard| machine.guard_name(guard) + " ").unwrap_or_default();
         let source = match transport.source {
             Source::Storage(storage) => machine.name_of(storage),
             Source::Constant(constant) => self.show_constant(constant),
         };
-        let operation = transport
-            .destination
-            .opcode()
-            .map(|opcode| format!(".{}", machine.operation(opcode).name));
+        let operation = transport.destination.opcode().map(|opcode| format!(".{}", machine.operation(opcode).name));
         let destination = machine.name_of(transport.destination.storage(machine));
         format!("{guard}{source} -> {destination}{}", operation.unwrap_or_default())
     }

@@ -76,9 +76,8 @@ impl From<Error> for Diagnostic {
         let message = error.to_string();
         match error {
             Error::Refused(refusal) => refusal,
-            Error::Defect(defect) => Self { message, ..defect }.help(
-                "the fault is the compiler's; please report it, with this program and machine",
-            ),
+            Error::Defect(defect) => Self { message, ..defect }
+                .help("the fault is the compiler's; please report it, with this program and machine"),
         }
     }
 }
@@ -95,9 +94,7 @@ pub fn compile(machine: &Machine, module: &Module, options: &Options) -> Result<
     };
     let compiled = match guards(module).next() {
         None => with_or_without_stack(machine, module.clone(), options),
-        Some(_) => {
-            with_or_without_stack(machine, module.clone(), options).or_else(|_| with_branches())
-        }
+        Some(_) => with_or_without_stack(machine, module.clone(), options).or_else(|_| with_branches()),
     };
     let compiled = compiled.map_err(Error::Refused)?;
     check(machine, &compiled.program, &compiled.certificate).map_err(Error::Defect)?;
@@ -105,22 +102,13 @@ pub fn compile(machine: &Machine, module: &Module, options: &Options) -> Result<
 }
 
 /// The stack pointer costs a register, so a program gets one only when it turns out to need it.
-fn with_or_without_stack(
-    machine: &Machine,
-    module: Module,
-    options: &Options,
-) -> Result<Compiled, Diagnostic> {
+fn with_or_without_stack(machine: &Machine, module: Module, options: &Options) -> Result<Compiled, Diagnostic> {
     let branches = module
         .functions
         .values()
         .flat_map(|it| it.blocks.values())
         .any(|it| matches!(it.terminator, Terminator::Branch(..)));
-    let target = Target::new(
-        machine,
-        module.word,
-        options.registers,
-        branches || guards(&module).next().is_some(),
-    )?;
+    let target = Target::new(machine, module.word, options.registers, branches || guards(&module).next().is_some())?;
     let (mut with_stack, mut label_bits) = (false, None);
     loop {
         let convention = Convention::new(target.clone(), &module.data, with_stack)?;
@@ -130,12 +118,8 @@ fn with_or_without_stack(
         match pipeline(&convention, &module, options, label_bits) {
             Ok((linked, notes)) => {
                 let slot_size = convention.frames.as_ref().map_or(0, |frames| frames.slot_size);
-                let certificate = Certificate {
-                    module,
-                    spans: linked.spans,
-                    registers: convention.registers,
-                    slot_size,
-                };
+                let certificate =
+                    Certificate { module, spans: linked.spans, registers: convention.registers, slot_size };
                 return Ok(Compiled { program: linked.program, certificate, notes });
             }
             Err(Refusal::NeedsStack) => with_stack = true,
@@ -156,14 +140,7 @@ fn pipeline(
     labels.bits = label_bits.unwrap_or(labels.bits);
     let (mut notes, last) = (Notes::default(), functions.len() - 1);
     let finish = |(index, function)| {
-        function::finish(
-            convention,
-            &labels,
-            function,
-            (index == 0, index == last),
-            options,
-            &mut notes,
-        )
+        function::finish(convention, &labels, function, (index == 0, index == last), options, &mut notes)
     };
     let finished = functions.into_iter().enumerate().map(finish).collect::<Result<_, _>>()?;
     Ok((tta_alloc::link(convention, &labels, module, finished)?, notes))
@@ -180,8 +157,8 @@ fn can_guard(convention: &Convention, module: &Module, instruction: &tta_ir::Ins
         return convention.can_guard(false) || convention.can_guard(true);
     };
     // Where results expire, reading that of a squashed operation is a fault.
-    let results_expire = machine.has(Flag::TriggerInvalidatesOldResults)
-        || machine.ports.values().any(|port| port.no_register);
+    let results_expire =
+        machine.has(Flag::TriggerInvalidatesOldResults) || machine.ports.values().any(|port| port.no_register);
     instruction.guard.is_some_and(|guard| convention.can_guard(guard.inverted))
         && (module.operations[operation].behaviour.outputs.is_empty() || !results_expire)
 }

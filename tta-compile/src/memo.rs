@@ -40,14 +40,10 @@ impl Memo {
             line: step.line,
         };
         let steps = region.steps.iter().map(renumber).collect();
-        let facts = temps.iter().map(|temp| {
-            (region.temps[*temp], region.live_in.contains(temp), region.live_out.contains(temp))
-        });
-        Self {
-            pattern: Pattern { steps, temps: facts.collect(), caution },
-            temps,
-            total: region.temps.len(),
-        }
+        let facts = temps
+            .iter()
+            .map(|temp| (region.temps[*temp], region.live_in.contains(temp), region.live_out.contains(temp)));
+        Self { pattern: Pattern { steps, temps: facts.collect(), caution }, temps, total: region.temps.len() }
     }
 
     /// The schedule that was made for `earlier`, in today's numbering, if it still applies.
@@ -65,8 +61,7 @@ impl Memo {
             .flat_map(|transport| transport.registers_mut())
         {
             if let Some(id) = register.virtual_id() {
-                *register =
-                    Register::new_virtual(register.file, today(Temp::from_u32(id)).as_u32());
+                *register = Register::new_virtual(register.file, today(Temp::from_u32(id)).as_u32());
             }
         }
         Some(schedule)

@@ -20,11 +20,8 @@ pub fn live_in<T: Ord + Copy>(
         targets.iter().for_each(|&target| predecessors[target].push(block));
     }
     let mut live = exposed;
-    let mut pending: Vec<(usize, T)> = live
-        .iter()
-        .enumerate()
-        .flat_map(|(block, items)| items.iter().map(move |&item| (block, item)))
-        .collect();
+    let mut pending: Vec<(usize, T)> =
+        live.iter().enumerate().flat_map(|(block, items)| items.iter().map(move |&item| (block, item))).collect();
     while let Some((block, item)) = pending.pop() {
         for &predecessor in &predecessors[block] {
             if passes_through(predecessor, item) && live[predecessor].insert(item) {
@@ -41,13 +38,9 @@ pub fn loop_depths(successors: &[Vec<usize>]) -> Vec<u32> {
     let mut depths = vec![0; successors.len()];
     let mut pending = vec![(0..successors.len()).collect::<BTreeSet<_>>()];
     while let Some(blocks) = pending.pop() {
-        let edges =
-            blocks.iter().flat_map(|&from| successors[from].iter().map(move |&to| (from, to)));
-        let graph =
-            DiGraphMap::<usize, ()>::from_edges(edges.filter(|(_, to)| blocks.contains(to)));
-        for component in kosaraju_scc(&graph)
-            .into_iter()
-            .filter(|it| it.len() > 1 || graph.contains_edge(it[0], it[0]))
+        let edges = blocks.iter().flat_map(|&from| successors[from].iter().map(move |&to| (from, to)));
+        let graph = DiGraphMap::<usize, ()>::from_edges(edges.filter(|(_, to)| blocks.contains(to)));
+        for component in kosaraju_scc(&graph).into_iter().filter(|it| it.len() > 1 || graph.contains_edge(it[0], it[0]))
         {
             component.iter().for_each(|&block| depths[block] += 1);
             let mut inner = BTreeSet::from_iter(component);

@@ -45,13 +45,8 @@ type Values = SmallVec<[u64; 2]>;
 
 impl<'a> Frame<'a> {
     fn new(function: &'a Function, arguments: &[u64], word: Width) -> Self {
-        let mut frame = Self {
-            function,
-            block: Function::ENTRY,
-            next: 0,
-            values: vec![0; function.values.len()],
-            word,
-        };
+        let mut frame =
+            Self { function, block: Function::ENTRY, next: 0, values: vec![0; function.values.len()], word };
         frame.set(function.parameters(), arguments);
         frame
     }
@@ -68,10 +63,7 @@ impl<'a> Frame<'a> {
     }
 
     fn set(&mut self, names: &[ValueId], values: &[u64]) {
-        names
-            .iter()
-            .zip(values)
-            .for_each(|(name, &value)| self.values[name.index()] = self.word.cut(value));
+        names.iter().zip(values).for_each(|(name, &value)| self.values[name.index()] = self.word.cut(value));
     }
 
     fn size(&self) -> usize {
@@ -87,21 +79,9 @@ impl<'a> Frame<'a> {
 
 impl<'a> Interpreter<'a> {
     pub fn new(machine: &'a Machine, module: &'a Module) -> Self {
-        let mut memories: PrimaryMap<SpaceId, Pages> =
-            machine.spaces.keys().map(|_| Pages::default()).collect();
-        module
-            .data
-            .values()
-            .for_each(|datum| memories[datum.space].set_all(datum.address, &datum.cells));
-        Self {
-            machine,
-            module,
-            memories,
-            output: Vec::new(),
-            state: FxHashMap::default(),
-            space: None,
-            steps: 0,
-        }
+        let mut memories: PrimaryMap<SpaceId, Pages> = machine.spaces.keys().map(|_| Pages::default()).collect();
+        module.data.values().for_each(|datum| memories[datum.space].set_all(datum.address, &datum.cells));
+        Self { machine, module, memories, output: Vec::new(), state: FxHashMap::default(), space: None, steps: 0 }
     }
 
     pub fn word(&self) -> Width {
@@ -119,16 +99,13 @@ impl<'a> Interpreter<'a> {
             if let Some(instruction) = block.instructions.get(frame.next) {
                 let fault = |cause| Failure::Fault { line: instruction.line, cause };
                 let inputs = frame.all(&instruction.inputs);
-                let holds =
-                    instruction.guard.is_none_or(|guard| guard.holds_for(frame.get(guard.test)));
+                let holds = instruction.guard.is_none_or(|guard| guard.holds_for(frame.get(guard.test)));
                 match instruction.action {
                     Action::Select => frame.retire(&[inputs[usize::from(!holds)]]),
                     Action::Operation(_) if !holds => frame.retire(&[]),
                     Action::Operation(id) => {
                         self.space = module.operations[id].space;
-                        frame.retire(
-                            &module.operations[id].behaviour.run(&inputs, self).map_err(fault)?,
-                        );
+                        frame.retire(&module.operations[id].behaviour.run(&inputs, self).map_err(fault)?);
                     }
                     Action::Call(_) if stack_size > MOST_VALUES => {
                         return Err(fault(Trap("the stack overflowed".into())));
@@ -147,8 +124,7 @@ impl<'a> Interpreter<'a> {
                 Terminator::Jump(edge) => edge,
                 Terminator::Branch(test, edges) => &edges[usize::from(frame.get(*test) & 1 == 0)],
                 Terminator::Return(results) => {
-                    let results: Values =
-                        if results.is_empty() { smallvec![0] } else { frame.all(results) };
+                    let results: Values = if results.is_empty() { smallvec![0] } else { frame.all(results) };
                     let Some(caller) = callers.pop() else {
                         return Ok(module.word.min(Width::WORD).signed(results[0]));
                     };
@@ -184,10 +160,7 @@ impl Environment for Interpreter<'_> {
 
     fn store(&mut self, access: Access, address: u64, value: u64) -> Result<(), Trap> {
         let (memory, cell) = self.memory(access, address)?;
-        access
-            .split(cell, value)
-            .zip(0..)
-            .for_each(|(cell, offset)| memory.set(address + offset, cell));
+        access.split(cell, value).zip(0..).for_each(|(cell, offset)| memory.set(address + offset, cell));
         Ok(())
     }
 

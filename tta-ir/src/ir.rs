@@ -125,10 +125,7 @@ impl Condition {
 
     /// A branch that takes `then` if this holds.
     pub fn branch(self, then: Edge, otherwise: Edge) -> Terminator {
-        Terminator::Branch(
-            self.test,
-            if self.inverted { [otherwise, then] } else { [then, otherwise] },
-        )
+        Terminator::Branch(self.test, if self.inverted { [otherwise, then] } else { [then, otherwise] })
     }
 }
 
@@ -189,11 +186,7 @@ impl Block {
                 .chain(instruction.guard.as_mut().map(|guard| &mut guard.test))
                 .for_each(&mut update);
         }
-        self.terminator
-            .edges_mut()
-            .iter_mut()
-            .flat_map(|edge| &mut edge.arguments)
-            .for_each(&mut update);
+        self.terminator.edges_mut().iter_mut().flat_map(|edge| &mut edge.arguments).for_each(&mut update);
         match &mut self.terminator {
             Terminator::Jump(_) => {}
             Terminator::Branch(test, _) => update(test),
@@ -214,12 +207,8 @@ impl Function {
     pub(crate) fn arrange(&mut self, order: &[BlockId]) {
         let mut numbers = cranelift_entity::SecondaryMap::with_default(Self::ENTRY);
         (0..).zip(order).for_each(|(number, &block)| numbers[block] = BlockId(number));
-        let mut take = |block| {
-            std::mem::replace(
-                &mut self.blocks[block],
-                Block::new(Terminator::Return(Vec::new()), 0),
-            )
-        };
+        let mut take =
+            |block| std::mem::replace(&mut self.blocks[block], Block::new(Terminator::Return(Vec::new()), 0));
         self.blocks = order.iter().map(|&block| take(block)).collect();
         for edge in self.blocks.values_mut().flat_map(|block| block.terminator.edges_mut()) {
             edge.target = numbers[edge.target];

@@ -14,19 +14,17 @@ use tta_asm::sequential::{self as source, Place, Statement};
 
 use crate::simplify::simplify;
 use crate::{
-    Action, Block, BlockId, Condition, Edge, Function, FunctionId, Instruction, Module, Operand,
-    Operation, OperationId, Terminator, ValueId, live_in,
+    Action, Block, BlockId, Condition, Edge, Function, FunctionId, Instruction, Module, Operand, Operation,
+    OperationId, Terminator, ValueId, live_in,
 };
 
 type Operations = FxHashMap<(source::OperationId, Option<SpaceId>), OperationId>;
 
 pub fn lift(machine: &Machine, program: &source::Program) -> Result<Module, Diagnostics> {
     let word = word(machine, program);
-    let (mut operations, mut ids, mut errors) =
-        (PrimaryMap::new(), Operations::default(), Diagnostics::default());
+    let (mut operations, mut ids, mut errors) = (PrimaryMap::new(), Operations::default(), Diagnostics::default());
     for statement in program.functions.values().flat_map(|function| &function.body) {
-        if let source::Action::Move { destination: Place::Port { operation, .. }, space, .. } =
-            statement.action
+        if let source::Action::Move { destination: Place::Port { operation, .. }, space, .. } = statement.action
             && !ids.contains_key(&(operation, space))
         {
             let lifted = Operation::new(machine, &program.operations[operation], space, word);
@@ -34,37 +32,20 @@ pub fn lift(machine: &Machine, program: &source::Program) -> Result<Module, Diag
             ids.extend(lifted.map(|lifted| ((operation, space), operations.push(lifted))));
         }
         for constant in statement.constants().filter(|constant| !word.holds(constant.value)) {
-            let error = Diagnostic::new(format!(
-                "{} does not fit in this machine's {word}-bit word",
-                constant.value
-            ));
+            let error = Diagnostic::new(format!("{} does not fit in this machine's {word}-bit word", constant.value));
             errors.push(error.at_line(statement.line));
         }
     }
     errors.or(())?;
 
     let lift = |function| Lifter::lift(function, program, &operations, &ids, word);
-    let mut functions: PrimaryMap<FunctionId, Function> =
-        program.functions.values().map(lift).collect();
+    let mut functions: PrimaryMap<FunctionId, Function> = program.functions.values().map(lift).collect();
     let calls_main = |instruction: &Instruction| instruction.action == Action::Call(program.main);
-    let is_recursive = functions
-        .values()
-        .flat_map(|it| it.blocks.values())
-        .flat_map(|it| &it.instructions)
-        .any(calls_main);
-    let entry = if is_recursive {
-        functions.push(caller_of(program.main, &functions[program.main]))
-    } else {
-        program.main
-    };
-    Ok(Module {
-        functions,
-        entry,
-        operations,
-        data: program.data.clone(),
-        variables: program.variables.clone(),
-        word,
-    })
+    let is_recursive =
+        functions.values().flat_map(|it| it.blocks.values()).flat_map(|it| &it.instructions).any(calls_main);
+    let entry =
+        if is_recursive { functions.push(caller_of(program.main, &functions[program.main])) } else { program.main };
+    Ok(Module { functions, entry, operations, data: program.data.clone(), variables: program.variables.clone(), word })
 }
 
 /// 64 bits where the machine or an operation asks for them; otherwise 32, or as many of those as
@@ -72,8 +53,7 @@ pub fn lift(machine: &Machine, program: &source::Program) -> Result<Module, Diag
 fn word(machine: &Machine, program: &source::Program) -> Width {
     let operations = program.operations.values().filter_map(|name| machine.library.get(name));
     let wanted = operations.map(|definition| definition.width()).fold(Width::WORD, Width::max);
-    let widest =
-        machine.files.values().filter(|file| file.is_general()).map(|file| file.width).max();
+    let widest = machine.files.values().filter(|file| file.is_general()).map(|file| file.width).max();
     match widest {
         Some(widest) if machine.has(Flag::Bitness64) => widest.max(wanted),
         Some(widest) if wanted == Width::WORD => widest.min(wanted),
@@ -84,10 +64,7 @@ fn word(machine: &Machine, program: &source::Program) -> Width {
 fn caller_of(id: FunctionId, main: &Function) -> Function {
     let mut values = PrimaryMap::new();
     let outputs: SmallVec<_> = (0..main.results).map(|_| values.push(None)).collect();
-    let mut block = Block::new(
-        Terminator::Return(outputs.iter().copied().map(Operand::Value).collect()),
-        main.line,
-    );
+    let mut block = Block::new(Terminator::Return(outputs.iter().copied().map(Operand::Value).collect()), main.line);
     block.instructions.push(Instruction {
         action: Action::Call(id),
         inputs: SmallVec::new(),
@@ -118,8 +95,7 @@ struct Stretch<'a> {
 
 /// Splits a body into stretches, of which the first is empty.
 fn stretches(function: &source::Function) -> Vec<Stretch<'_>> {
-    let falling =
-        |next| Stretch { successors: vec![next], line: function.line, ..Stretch::default() };
+    let falling = |next| Stretch { successors: vec![next], line: function.line, ..Stretch::default() };
     let mut all = vec![falling(1), falling(2)];
     let (mut starts, mut jumps) = (FxHashMap::default(), Vec::new());
     for statement in &function.body {
@@ -127,34 +103,22 @@ fn stretches(function: &source::Function) -> Vec<Stretch<'_>> {
         all[here].line = line;
         let mut body = here;
         if statement.guard.is_some() && !matches!(statement.action, source::Action::Move { .. }) {
-            (all[here].condition, all[here].successors, body) =
-                (statement.guard, vec![here + 1, here + 2], here + 1);
+            (all[here].condition, all[here].successors, body) = (statement.guard, vec![here + 1, here + 2], here + 1);
             all.push(Stretch { line, ..falling(here + 2) });
         }
         match &statement.action {
             source::Action::Label(target) => _ = starts.insert(*target, here + 1),
             source::Action::Jump(target) => jumps.push((body, *target)),
-            source::Action::Return(values) => {
-                (all[body].returns, all[body].successors) = (values, Vec::new())
-            }
-            source::Action::Move { .. } | source::Action::Call { .. } => {
-                all[body].statements.push(statement)
-            }
+            source::Action::Return(values) => (all[body].returns, all[body].successors) = (values, Vec::new()),
+            source::Action::Move { .. } | source::Action::Call { .. } => all[body].statements.push(statement),
         }
-        if body != here
-            || !matches!(
-                statement.action,
-                source::Action::Move { .. } | source::Action::Call { .. }
-            )
-        {
+        if body != here || !matches!(statement.action, source::Action::Move { .. } | source::Action::Call { .. }) {
             all.push(Stretch { line, ..falling(body + 2) });
         }
     }
     all.last_mut().into_iter().for_each(|last| last.successors.clear());
     jumps.into_iter().for_each(|(from, target)| all[from].successors = vec![starts[&target]]);
-    starts
-        .into_iter()
-        .for_each(|(target, start)| all[start].label = Some(&function.targets[target]));
+    starts.into_iter().for_each(|(target, start)| all[start].label = Some(&function.targets[target]));
     all
 }
 
@@ -190,13 +154,7 @@ impl<'a> Lifter<'a> {
             operations,
             ids,
             word,
-            function: Function {
-                name,
-                line,
-                blocks: PrimaryMap::new(),
-                values: PrimaryMap::new(),
-                results,
-            },
+            function: Function { name, line, blocks: PrimaryMap::new(), values: PrimaryMap::new(), results },
             selects: FxHashMap::default(),
             instructions: Vec::new(),
             contents: FxHashMap::default(),
@@ -215,24 +173,19 @@ impl<'a> Lifter<'a> {
         }
 
         let successors = stretches.into_iter().map(|stretch| stretch.successors).collect_vec();
-        let exposed = ends
-            .iter()
-            .map(|(incoming, ..)| incoming.keys().copied().collect::<BTreeSet<_>>())
-            .collect();
+        let exposed = ends.iter().map(|(incoming, ..)| incoming.keys().copied().collect::<BTreeSet<_>>()).collect();
         let live = live_in(&successors, exposed, |block, place| !ends[block].2.contains(&place));
         let arguments = function.parameters.iter().copied().map(Place::Variable).collect_vec();
         for (index, (incoming, mut contents, _)) in ends.into_iter().enumerate() {
-            let places =
-                if index == 0 { arguments.clone() } else { live[index].iter().copied().collect() };
+            let places = if index == 0 { arguments.clone() } else { live[index].iter().copied().collect() };
             let parameters = places
                 .iter()
-                .map(|place| {
-                    incoming.get(place).copied().unwrap_or_else(|| lifter.value_for(*place))
-                })
+                .map(|place| incoming.get(place).copied().unwrap_or_else(|| lifter.value_for(*place)))
                 .collect_vec();
-            places.into_iter().zip(&parameters).for_each(|(place, &value)| {
-                _ = contents.entry(place).or_insert(Operand::Value(value))
-            });
+            places
+                .into_iter()
+                .zip(&parameters)
+                .for_each(|(place, &value)| _ = contents.entry(place).or_insert(Operand::Value(value)));
             let block = &mut lifter.function.blocks[BlockId::new(index)];
             block.parameters = parameters;
             for edge in block.terminator.edges_mut() {
@@ -250,13 +203,10 @@ impl<'a> Lifter<'a> {
         stretch.statements.iter().for_each(|statement| self.statement(statement));
         let edge = |block| Edge::to(BlockId::new(block));
         let terminator = match (stretch.condition, &stretch.successors[..]) {
-            (Some(condition), &[then, otherwise]) => {
-                self.condition(condition).branch(edge(then), edge(otherwise))
-            }
+            (Some(condition), &[then, otherwise]) => self.condition(condition).branch(edge(then), edge(otherwise)),
             (_, &[next]) => Terminator::Jump(edge(next)),
             _ => {
-                let mut results =
-                    stretch.returns.iter().map(|&value| self.operand(value, None)).collect_vec();
+                let mut results = stretch.returns.iter().map(|&value| self.operand(value, None)).collect_vec();
                 results.resize(self.function.results, Operand::ZERO);
                 Terminator::Return(results)
             }
@@ -281,18 +231,13 @@ impl<'a> Lifter<'a> {
                 }
             }
             source::Action::Call { callee, arguments, results } => {
-                let inputs =
-                    arguments.iter().map(|&argument| self.operand(argument, None)).collect();
-                let outputs = self.emit(
-                    Action::Call(*callee),
-                    inputs,
-                    self.program.functions[*callee].results,
-                    None,
-                    line,
-                );
-                results.iter().zip(outputs).for_each(|(&place, value)| {
-                    self.write(place, Operand::Value(value), None, line)
-                });
+                let inputs = arguments.iter().map(|&argument| self.operand(argument, None)).collect();
+                let outputs =
+                    self.emit(Action::Call(*callee), inputs, self.program.functions[*callee].results, None, line);
+                results
+                    .iter()
+                    .zip(outputs)
+                    .for_each(|(&place, value)| self.write(place, Operand::Value(value), None, line));
             }
             _ => unreachable!("stretches hold only moves and calls"),
         }
@@ -310,9 +255,7 @@ impl<'a> Lifter<'a> {
         let id = self.ids[&(operation, space)];
         let behaviour = &self.operations[id].behaviour;
         if index + 1 == behaviour.inputs {
-            let inputs = (0..=index)
-                .map(|index| self.read(Place::Port { operation, index }, guard))
-                .collect();
+            let inputs = (0..=index).map(|index| self.read(Place::Port { operation, index }, guard)).collect();
             // Running a pure operation needlessly does no harm, and frees it from waiting for the guard.
             let outputs = self.emit(
                 Action::Operation(id),
@@ -336,30 +279,18 @@ impl<'a> Lifter<'a> {
         line: u32,
     ) -> SmallVec<[ValueId; 1]> {
         let outputs: SmallVec<_> = (0..outputs).map(|_| self.function.values.push(None)).collect();
-        self.instructions.push(Instruction {
-            action,
-            inputs,
-            outputs: outputs.clone(),
-            guard,
-            line,
-        });
+        self.instructions.push(Instruction { action, inputs, outputs: outputs.clone(), guard, line });
         outputs
     }
 
     fn value_for(&mut self, place: Place) -> ValueId {
-        self.function.values.push(if let Place::Variable(variable) = place {
-            Some(variable)
-        } else {
-            None
-        })
+        self.function.values.push(if let Place::Variable(variable) = place { Some(variable) } else { None })
     }
 
     fn write(&mut self, place: Place, mut value: Operand, guard: Option<Condition>, line: u32) {
         if let Some(guard) = guard {
-            let arms =
-                [value, self.read(place, Some(Condition { inverted: !guard.inverted, ..guard }))];
-            let chosen =
-                self.emit(Action::Select, smallvec![arms[0], arms[1]], 1, Some(guard), line)[0];
+            let arms = [value, self.read(place, Some(Condition { inverted: !guard.inverted, ..guard }))];
+            let chosen = self.emit(Action::Select, smallvec![arms[0], arms[1]], 1, Some(guard), line)[0];
             self.selects.insert(chosen, (guard, arms));
             value = Operand::Value(chosen);
         }
@@ -388,12 +319,8 @@ impl<'a> Lifter<'a> {
     fn operand(&mut self, operand: source::Operand, assumed: Option<Condition>) -> Operand {
         match operand {
             source::Operand::Place(place) => self.read(place, assumed),
-            source::Operand::Constant(constant) if constant.symbol.is_some() => {
-                Operand::Constant(constant)
-            }
-            source::Operand::Constant(constant) => {
-                Operand::Constant(self.word.signed(constant.value as u64).into())
-            }
+            source::Operand::Constant(constant) if constant.symbol.is_some() => Operand::Constant(constant),
+            source::Operand::Constant(constant) => Operand::Constant(self.word.signed(constant.value as u64).into()),
         }
     }
 

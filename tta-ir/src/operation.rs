@@ -27,36 +27,24 @@ impl Operation {
     /// The operation that `name` stands for on `machine`, working on `space` or else on the
     /// default memory. A load or store that the machine lacks stands for its twin in the machine's
     /// own byte order, which is the order of the program's data.
-    pub fn new(
-        machine: &Machine,
-        name: &str,
-        space: Option<SpaceId>,
-        word: Width,
-    ) -> Result<Self, Diagnostic> {
-        let twins = TWINS.iter().find(|twins| {
-            twins.contains(&name) && twins.iter().all(|twin| machine.library.is_standard(twin))
-        });
+    pub fn new(machine: &Machine, name: &str, space: Option<SpaceId>, word: Width) -> Result<Self, Diagnostic> {
+        let twins = TWINS
+            .iter()
+            .find(|twins| twins.contains(&name) && twins.iter().all(|twin| machine.library.is_standard(twin)));
         let native = twins.map(|twins| twins[usize::from(machine.byte_order == ByteOrder::Big)]);
         let name = native.filter(|_| machine.units_with(name).next().is_none()).unwrap_or(name);
 
-        let definition = machine
-            .library
-            .get(name)
-            .ok_or_else(|| Diagnostic::unknown("operation", name, machine.library.names()))?;
+        let definition =
+            machine.library.get(name).ok_or_else(|| Diagnostic::unknown("operation", name, machine.library.names()))?;
         let memory = space.or(machine.default_space());
         let cell = memory.map_or(Width::BYTE, |space| machine.spaces[space].cell);
         let behaviour = definition.elaborate(&Context { ports: vec![word], cell })?;
         match (behaviour.uses_memory(), memory, space) {
-            (true, None, _) => Err(Diagnostic::new(format!(
-                "`{name}` needs a data memory, and the machine has none"
-            ))),
+            (true, None, _) => Err(Diagnostic::new(format!("`{name}` needs a data memory, and the machine has none"))),
             (false, _, Some(_)) => {
-                Err(Diagnostic::new(format!("`{name}` uses no memory"))
-                    .help("remove the `in` clause"))
+                Err(Diagnostic::new(format!("`{name}` uses no memory")).help("remove the `in` clause"))
             }
-            (uses_memory, ..) => {
-                Ok(Self { name: name.to_owned(), space: memory.filter(|_| uses_memory), behaviour })
-            }
+            (uses_memory, ..) => Ok(Self { name: name.to_owned(), space: memory.filter(|_| uses_memory), behaviour }),
         }
     }
 

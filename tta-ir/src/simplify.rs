@@ -12,12 +12,8 @@ pub(crate) fn simplify(function: &mut Function) {
     loop {
         remove_unreachable(function);
         let mut aliases = Aliases::default();
-        let changed =
-            alias_parameters(function, &mut aliases) | fold_guards(function, &mut aliases);
-        function
-            .blocks
-            .values_mut()
-            .for_each(|block| block.replace_operands(|operand| aliases.resolve(operand)));
+        let changed = alias_parameters(function, &mut aliases) | fold_guards(function, &mut aliases);
+        function.blocks.values_mut().for_each(|block| block.replace_operands(|operand| aliases.resolve(operand)));
         remove_unused(function);
         if !(changed | skip_empty_blocks(function)) {
             break;
@@ -57,10 +53,7 @@ fn remove_unreachable(function: &mut Function) {
 fn incoming(function: &Function) -> SecondaryMap<BlockId, Vec<(BlockId, usize)>> {
     let mut incoming = SecondaryMap::<BlockId, Vec<_>>::new();
     for (id, block) in &function.blocks {
-        block
-            .successors()
-            .enumerate()
-            .for_each(|(index, target)| incoming[target].push((id, index)));
+        block.successors().enumerate().for_each(|(index, target)| incoming[target].push((id, index)));
     }
     incoming
 }
@@ -69,14 +62,10 @@ fn alias_parameters(function: &Function, aliases: &mut Aliases) -> bool {
     let (incoming, mut changed) = (incoming(function), false);
     for (id, block) in &function.blocks {
         for (position, &parameter) in block.parameters.iter().enumerate() {
-            let argument = |&(from, index): &(BlockId, usize)| {
-                function.blocks[from].terminator.edges()[index].arguments[position]
-            };
+            let argument =
+                |&(from, index): &(BlockId, usize)| function.blocks[from].terminator.edges()[index].arguments[position];
             let arguments = incoming[id].iter().map(|edge| aliases.resolve(argument(edge)));
-            if let Ok(only) = arguments
-                .filter(|&argument| argument != Operand::Value(parameter))
-                .all_equal_value()
-            {
+            if let Ok(only) = arguments.filter(|&argument| argument != Operand::Value(parameter)).all_equal_value() {
                 aliases.0[parameter] = Some(only);
                 changed = true;
             }
@@ -109,9 +98,7 @@ fn fold_guard(instruction: &mut Instruction, aliases: &mut Aliases) -> bool {
     guard.test = aliases.resolve(guard.test);
     let replacement = match (instruction.action, guard.outcome()) {
         (Action::Select, Some(holds)) => instruction.inputs[usize::from(!holds)],
-        (Action::Select, None)
-            if aliases.resolve(instruction.inputs[0]) == aliases.resolve(instruction.inputs[1]) =>
-        {
+        (Action::Select, None) if aliases.resolve(instruction.inputs[0]) == aliases.resolve(instruction.inputs[1]) => {
             instruction.inputs[0]
         }
         (_, Some(false)) => Operand::ZERO,
@@ -147,11 +134,7 @@ fn remove_unused(function: &mut Function) {
     let mut used = EntitySet::new();
     while let Some(operand) = pending.pop() {
         pending.extend(
-            operand
-                .value()
-                .filter(|&value| used.insert(value))
-                .into_iter()
-                .flat_map(|value| &depends_on[value]),
+            operand.value().filter(|&value| used.insert(value)).into_iter().flat_map(|value| &depends_on[value]),
         );
     }
 
@@ -176,13 +159,11 @@ fn skip_empty_blocks(function: &mut Function) -> bool {
     for id in function.blocks.keys().rev() {
         for index in 0..function.blocks[id].terminator.edges().len() {
             let target = function.blocks[id].terminator.edges()[index].target;
-            if let Some(onward) = only_jumps(function, target)
-                .filter(|onward| only_jumps(function, onward.target).is_none())
-                .cloned()
+            if let Some(onward) =
+                only_jumps(function, target).filter(|onward| only_jumps(function, onward.target).is_none()).cloned()
             {
                 let label = function.blocks[onward.target].label.take();
-                function.blocks[onward.target].label =
-                    label.or(function.blocks[target].label.clone());
+                function.blocks[onward.target].label = label.or(function.blocks[target].label.clone());
                 function.blocks[id].terminator.edges_mut()[index] = onward;
                 changed = true;
             }
@@ -194,9 +175,7 @@ fn skip_empty_blocks(function: &mut Function) -> bool {
 fn only_jumps(function: &Function, id: BlockId) -> Option<&Edge> {
     let block = &function.blocks[id];
     match &block.terminator {
-        Terminator::Jump(edge) if block.parameters.is_empty() && block.instructions.is_empty() => {
-            Some(edge)
-        }
+        Terminator::Jump(edge) if block.parameters.is_empty() && block.instructions.is_empty() => Some(edge),
         _ => None,
     }
 }
@@ -209,10 +188,8 @@ fn merge_blocks(function: &mut Function) {
             && incoming[target].len() == 1
             && target != id
         {
-            let next = std::mem::replace(
-                &mut function.blocks[target],
-                crate::Block::new(Terminator::Return(Vec::new()), 0),
-            );
+            let next =
+                std::mem::replace(&mut function.blocks[target], crate::Block::new(Terminator::Return(Vec::new()), 0));
             let block = &mut function.blocks[id];
             block.instructions.extend(next.instructions);
             (block.terminator, block.line) = (next.terminator, next.line);

@@ -16,9 +16,7 @@ pub fn replace_guards_with_branches(function: &mut Function) {
                 continue;
             };
             let (line, parameters) = (instruction.line, instruction.outputs.to_vec());
-            let join = function
-                .blocks
-                .push(Block { parameters, ..Block::new(Terminator::Return(Vec::new()), line) });
+            let join = function.blocks.push(Block { parameters, ..Block::new(Terminator::Return(Vec::new()), line) });
             let (body, [held, failed]) = arms(instruction, &mut function.values);
             let taken = Block {
                 instructions: body,
@@ -46,7 +44,6 @@ fn arms<T: Copy>(
     }
     let outputs: smallvec::SmallVec<_> =
         instruction.outputs.iter().map(|&output| values.push(values[output])).collect();
-    let results =
-        [outputs.iter().copied().map(Operand::Value).collect(), vec![Operand::ZERO; outputs.len()]];
+    let results = [outputs.iter().copied().map(Operand::Value).collect(), vec![Operand::ZERO; outputs.len()]];
     (vec![Instruction { outputs, guard: None, ..instruction }], results)
 }

@@ -16,23 +16,12 @@ pub(crate) struct Block<'a> {
 }
 
 impl<'a> Block<'a> {
-    pub fn new(
-        machine: &'a Machine,
-        instructions: Vec<Instruction>,
-        surroundings: &'a Surroundings<'a>,
-    ) -> Self {
+    pub fn new(machine: &'a Machine, instructions: Vec<Instruction>, surroundings: &'a Surroundings<'a>) -> Self {
         let length = instructions.len() as Cycle;
         let row = |instruction| {
-            Row::new(instruction, |transport| {
-                buses_for(machine, transport, carried_bits(machine, transport))
-            })
+            Row::new(instruction, |transport| buses_for(machine, transport, carried_bits(machine, transport)))
         };
-        Self {
-            machine,
-            surroundings,
-            table: Table::new(machine, instructions.into_iter().map(row).collect()),
-            length,
-        }
+        Self { machine, surroundings, table: Table::new(machine, instructions.into_iter().map(row).collect()), length }
     }
 
     pub fn into_instructions(self) -> Vec<Instruction> {
@@ -41,9 +30,8 @@ impl<'a> Block<'a> {
 
     /// Its nodes are in the order of their cycles.
     pub fn graph(&self) -> Graph<Placed> {
-        let moves = (0..self.length).flat_map(|cycle| {
-            self.table.row(cycle).moves().iter().map(move |&transport| Placed { cycle, transport })
-        });
+        let moves = (0..self.length)
+            .flat_map(|cycle| self.table.row(cycle).moves().iter().map(move |&transport| Placed { cycle, transport }));
         graph::of_schedule(self.machine, moves)
     }
 
@@ -57,13 +45,8 @@ impl<'a> Block<'a> {
 
     /// Puts `new`, carrying `bits`, in place of `old` if the resources allow.
     pub fn replace(&mut self, old: Placed, new: Placed, bits: Width) -> bool {
-        let (before, options) =
-            self.table.row_mut(old.cycle).remove(&old.transport).expect("the move is in its row");
-        match self.table.fit(
-            new.cycle,
-            new.transport,
-            buses_for(self.machine, &new.transport, bits),
-        ) {
+        let (before, options) = self.table.row_mut(old.cycle).remove(&old.transport).expect("the move is in its row");
+        match self.table.fit(new.cycle, new.transport, buses_for(self.machine, &new.transport, bits)) {
             Ok(fit) => self.table.row_mut(new.cycle).commit(fit),
             Err(_) => {
                 self.table.row_mut(old.cycle).restore(before, options);
@@ -83,22 +66,14 @@ impl<'a> Block<'a> {
                     || self.has_slow_guard(storage)
             }
             Storage::Port(port) => match machine.ports[port].owner {
-                Owner::Unit(unit) => {
-                    cycle < (self.surroundings.overhang)(unit) || self.has_timed_ports(unit)
-                }
+                Owner::Unit(unit) => cycle < (self.surroundings.overhang)(unit) || self.has_timed_ports(unit),
                 Owner::File(_) => true,
             },
         };
         transport.guard.is_some()
-            || transport.triggers(machine, |node| {
-                node.is_control() || matches!(node, Node::Cycle | Node::ProgramCounter)
-            })
             || transport
-                .source
-                .storage()
-                .into_iter()
-                .chain([transport.destination.storage(machine)])
-                .any(is_delicate)
+                .triggers(machine, |node| node.is_control() || matches!(node, Node::Cycle | Node::ProgramCounter))
+            || transport.source.storage().into_iter().chain([transport.destination.storage(machine)]).any(is_delicate)
     }
 
     /// Such a guard can look back from the next block into this one.
@@ -109,11 +84,8 @@ impl<'a> Block<'a> {
     }
 
     fn has_timed_ports(&self, unit: UnitId) -> bool {
-        let is_timed = |&port| {
-            self.machine.ports[port].no_register || self.has_slow_guard(Storage::Port(port))
-        };
-        self.machine.has(Flag::TriggerInvalidatesOldResults)
-            || self.machine.units[unit].ports.iter().any(is_timed)
+        let is_timed = |&port| self.machine.ports[port].no_register || self.has_slow_guard(Storage::Port(port));
+        self.machine.has(Flag::TriggerInvalidatesOldResults) || self.machine.units[unit].ports.iter().any(is_timed)
     }
 }
 

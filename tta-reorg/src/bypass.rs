@@ -14,9 +14,7 @@ pub(crate) fn bypass(block: &mut Block) -> bool {
     let mut changed = false;
     for id in graph.node_indices() {
         let write = graph[id];
-        let (Some(_), Some(register)) =
-            (write.transport.source.port(), write.transport.destination.register())
-        else {
+        let (Some(_), Some(register)) = (write.transport.source.port(), write.transport.destination.register()) else {
             continue;
         };
         if block.is_pinned(write) {
@@ -25,20 +23,14 @@ pub(crate) fn bypass(block: &mut Block) -> bool {
         let last_cycle = last_cycle_in_port(&graph, id);
         let mut is_read = successors(&graph, id, Kind::Guard).next().is_some();
         for read in successors(&graph, id, Kind::RegisterTrue).sorted_by_key(|read| read.cycle) {
-            let direct = Placed {
-                transport: Move { source: write.transport.source, ..read.transport },
-                ..read
-            };
-            let bits =
-                carried_bits(machine, &write.transport).min(carried_bits(machine, &read.transport));
-            let is_bypassed =
-                i64::from(read.cycle) <= last_cycle && block.replace(read, direct, bits);
+            let direct = Placed { transport: Move { source: write.transport.source, ..read.transport }, ..read };
+            let bits = carried_bits(machine, &write.transport).min(carried_bits(machine, &read.transport));
+            let is_bypassed = i64::from(read.cycle) <= last_cycle && block.replace(read, direct, bits);
             changed |= is_bypassed;
             is_read |= !is_bypassed;
         }
         let is_overwritten = successors(&graph, id, Kind::RegisterOutput).next().is_some();
-        let is_needed =
-            is_read || !is_overwritten && (block.surroundings.is_live_out)(register) != Some(false);
+        let is_needed = is_read || !is_overwritten && (block.surroundings.is_live_out)(register) != Some(false);
         if !is_needed && !machine.has(Flag::AlwaysWriteBackResults) {
             block.remove(write);
             changed = true;

@@ -22,8 +22,7 @@ const MOST_MISSES: usize = 8;
 pub(crate) fn sink(block: &mut Block) -> bool {
     let mut graph = block.graph();
     let limits = limits(block, &graph);
-    let mut latest =
-        graph.node_indices().map(|id| latest_cycle(&graph, id, limits[id.index()])).collect_vec();
+    let mut latest = graph.node_indices().map(|id| latest_cycle(&graph, id, limits[id.index()])).collect_vec();
     let mut due = vec![Vec::new(); block.length as usize];
     graph.node_indices().for_each(|id| due[latest[id.index()] as usize].push(id));
 
@@ -36,19 +35,15 @@ pub(crate) fn sink(block: &mut Block) -> bool {
             && let Some(id) = candidates.take(cycle, missed.len() < MOST_MISSES / 2)
         {
             let old = graph[id];
-            if !block.replace(
-                old,
-                Placed { cycle, ..old },
-                carried_bits(block.machine, &old.transport),
-            ) {
+            if !block.replace(old, Placed { cycle, ..old }, carried_bits(block.machine, &old.transport)) {
                 missed.push(id);
                 continue;
             }
             (graph[id].cycle, changed) = (cycle, true);
             for edge in graph.edges_directed(id, Incoming) {
                 let above = edge.source();
-                let was_binding = i64::from(old.cycle) - i64::from(edge.weight().latency)
-                    == latest[above.index()].into();
+                let was_binding =
+                    i64::from(old.cycle) - i64::from(edge.weight().latency) == latest[above.index()].into();
                 if was_binding && graph[above].cycle < cycle && !missed.contains(&above) {
                     latest[above.index()] = latest_cycle(&graph, above, limits[above.index()]);
                     match latest[above.index()] {
@@ -72,11 +67,8 @@ struct Candidates {
 
 impl Candidates {
     fn add(&mut self, id: MoveId, placed: Placed) {
-        let set = if placed.transport.destination.register().is_some() {
-            &mut self.definitions
-        } else {
-            &mut self.others
-        };
+        let set =
+            if placed.transport.destination.register().is_some() { &mut self.definitions } else { &mut self.others };
         set.insert((placed.cycle, id));
     }
 
@@ -93,9 +85,7 @@ impl Candidates {
 }
 
 fn latest_cycle(graph: &Graph<Placed>, id: MoveId, limit: Cycle) -> Cycle {
-    let bounds = graph
-        .edges(id)
-        .map(|edge| graph[edge.target()].cycle.saturating_add_signed(-edge.weight().latency));
+    let bounds = graph.edges(id).map(|edge| graph[edge.target()].cycle.saturating_add_signed(-edge.weight().latency));
     bounds.fold(limit, Cycle::min).max(graph[id].cycle)
 }
 
@@ -108,31 +98,18 @@ fn limits(block: &Block, graph: &Graph<Placed>) -> Vec<Cycle> {
     let mut live_until = FxHashMap::<Register, Option<Cycle>>::default();
     for (cycle, ids) in &graph.node_indices().rev().chunk_by(|&id| graph[id].cycle) {
         let ids = ids.collect_vec();
-        let writes =
-            ids.iter().map(|&id| graph[id].transport).filter(|transport| transport.guard.is_none());
-        live_until
-            .extend(writes.filter_map(|transport| Some((transport.destination.register()?, None))));
+        let writes = ids.iter().map(|&id| graph[id].transport).filter(|transport| transport.guard.is_none());
+        live_until.extend(writes.filter_map(|transport| Some((transport.destination.register()?, None))));
         for id in ids {
             let transport = graph[id].transport;
-            let busy = transport
-                .destination
-                .opcode()
-                .map_or(1, |opcode| block.machine.busy_cycles(opcode));
-            let read_until = transport
-                .source
-                .register()
-                .filter(|_| transport.guard.is_none())
-                .map_or(last, |register| {
-                    let live_out = || {
-                        ((block.surroundings.is_live_out)(register) == Some(true)).then_some(last)
-                    };
+            let busy = transport.destination.opcode().map_or(1, |opcode| block.machine.busy_cycles(opcode));
+            let read_until =
+                transport.source.register().filter(|_| transport.guard.is_none()).map_or(last, |register| {
+                    let live_out = || ((block.surroundings.is_live_out)(register) == Some(true)).then_some(last);
                     *live_until.entry(register).or_insert_with(live_out).get_or_insert(cycle)
                 });
-            limits[id.index()] = if block.is_pinned(graph[id]) {
-                cycle
-            } else {
-                read_until.min(block.length.saturating_sub(busy))
-            };
+            limits[id.index()] =
+                if block.is_pinned(graph[id]) { cycle } else { read_until.min(block.length.saturating_sub(busy)) };
         }
     }
     limits

@@ -73,11 +73,8 @@ impl Access {
     }
 
     fn of_channel(by: MoveId, channel: Channel, writes: bool) -> Self {
-        let kind = if matches!(channel, Channel::Memory(_) | Channel::Frame(_)) {
-            Kind::Memory
-        } else {
-            Kind::UnitState
-        };
+        let kind =
+            if matches!(channel, Channel::Memory(_) | Channel::Frame(_)) { Kind::Memory } else { Kind::UnitState };
         Self::new(by, if writes { Phase::Land } else { Phase::Execute }, kind)
     }
 }
@@ -96,8 +93,7 @@ fn connect<M, C: Hash + Eq>(graph: &mut Graph<M>, accesses: impl IntoIterator<It
         let (write, reads) = cells.entry(cell).or_default();
         write.iter().for_each(|&write| order(write, access, access.kind));
         if access.writes() {
-            let kind =
-                if access.kind == Kind::RegisterOutput { Kind::RegisterAnti } else { access.kind };
+            let kind = if access.kind == Kind::RegisterOutput { Kind::RegisterAnti } else { access.kind };
             reads.drain(..).for_each(|read| order(read, access, kind));
             *write = Some(access);
         } else {
@@ -119,8 +115,7 @@ pub(crate) fn of_steps(steps: &[Step]) -> Graph<usize> {
     }
     let (mut graph, mut accesses) = (Graph::new(), Vec::new());
     for (index, step) in steps.iter().enumerate() {
-        let moves: SmallVec<[MoveId; 3]> =
-            step.inputs.iter().map(|_| graph.add_node(index)).collect();
+        let moves: SmallVec<[MoveId; 3]> = step.inputs.iter().map(|_| graph.add_node(index)).collect();
         let (&trigger, operands) = moves.split_last().expect("a step has an input");
         for (&by, operand) in moves.iter().zip(&step.inputs) {
             let cell = match *operand {
@@ -130,39 +125,25 @@ pub(crate) fn of_steps(steps: &[Step]) -> Graph<usize> {
             };
             accesses.push((cell, Access::new(by, Phase::Read, Kind::RegisterTrue)));
         }
-        accesses.extend(
-            step.guard.map(|guard| {
-                (Cell::Temp(guard.test), Access::new(trigger, Phase::Read, Kind::Guard))
-            }),
-        );
-        let write =
-            |temp, by| (Cell::Temp(temp), Access::new(by, Phase::Write, Kind::RegisterOutput));
+        accesses
+            .extend(step.guard.map(|guard| (Cell::Temp(guard.test), Access::new(trigger, Phase::Read, Kind::Guard))));
+        let write = |temp, by| (Cell::Temp(temp), Access::new(by, Phase::Write, Kind::RegisterOutput));
         let Some(operator) = step.action.operator() else {
             accesses.push(write(step.outputs[0], trigger));
             continue;
         };
 
         for &operand in operands {
-            accesses
-                .push((Cell::Port(operand), Access::new(operand, Phase::Write, Kind::PortReuse)));
-            accesses.push((
-                Cell::Port(operand),
-                Access::new(trigger, Phase::Execute, Kind::OperandTrigger),
-            ));
+            accesses.push((Cell::Port(operand), Access::new(operand, Phase::Write, Kind::PortReuse)));
+            accesses.push((Cell::Port(operand), Access::new(trigger, Phase::Execute, Kind::OperandTrigger)));
         }
         for &(channel, writes) in &operator.channels {
-            let channel = if let Action::FrameAccess(_, offset) = step.action {
-                Channel::Frame(offset)
-            } else {
-                channel
-            };
+            let channel =
+                if let Action::FrameAccess(_, offset) = step.action { Channel::Frame(offset) } else { channel };
             accesses.push((Cell::Channel(channel), Access::of_channel(trigger, channel, writes)));
         }
         accesses.extend(
-            operator.is_call.then_some((
-                Cell::ReturnAddress,
-                Access::new(trigger, Phase::Land, Kind::UnitState),
-            )),
+            operator.is_call.then_some((Cell::ReturnAddress, Access::new(trigger, Phase::Land, Kind::UnitState))),
         );
         for (&output, &latency) in step.outputs.iter().zip(&operator.latencies) {
             let result = graph.add_node(index);
@@ -170,8 +151,7 @@ pub(crate) fn of_steps(steps: &[Step]) -> Graph<usize> {
                 Cell::Port(result),
                 Access::new(trigger, Phase::Land, Kind::PortReuse).delayed(i64::from(latency) - 1),
             ));
-            accesses
-                .push((Cell::Port(result), Access::new(result, Phase::Read, Kind::TriggerResult)));
+            accesses.push((Cell::Port(result), Access::new(result, Phase::Read, Kind::TriggerResult)));
             accesses.push(write(output, result));
         }
     }
@@ -202,31 +182,16 @@ pub fn of_schedule(machine: &Machine, moves: impl Iterator<Item = Placed>) -> Gr
         };
         let destination = transport.destination.storage(machine);
         if let Some(source) = transport.source.storage() {
-            touch(
-                source,
-                Access::new(
-                    by,
-                    Phase::Read,
-                    by_kind(source, Kind::RegisterTrue, Kind::TriggerResult),
-                ),
-            );
+            touch(source, Access::new(by, Phase::Read, by_kind(source, Kind::RegisterTrue, Kind::TriggerResult)));
         }
         if let Some(guard) = transport.guard {
             touch(
                 guard.storage,
-                Access::new(by, Phase::Read, Kind::Guard)
-                    .delayed(1 - i64::from(machine.guard_latency(guard.storage))),
+                Access::new(by, Phase::Read, Kind::Guard).delayed(1 - i64::from(machine.guard_latency(guard.storage))),
             );
             touch(destination, Access::new(by, Phase::Read, Kind::Guard));
         }
-        touch(
-            destination,
-            Access::new(
-                by,
-                Phase::Write,
-                by_kind(destination, Kind::RegisterOutput, Kind::PortReuse),
-            ),
-        );
+        touch(destination, Access::new(by, Phase::Write, by_kind(destination, Kind::RegisterOutput, Kind::PortReuse)));
 
         let Destination::Trigger(opcode) = transport.destination else { continue };
         let operation = machine.operation(opcode);
@@ -238,9 +203,10 @@ pub fn of_schedule(machine: &Machine, moves: impl Iterator<Item = Placed>) -> Gr
             }
         }
         let land = Access::new(by, Phase::Land, Kind::PortReuse);
-        operation.outputs.iter().for_each(|output| {
-            touch(Storage::Port(output.port), land.delayed(i64::from(output.latency) - 1))
-        });
+        operation
+            .outputs
+            .iter()
+            .for_each(|output| touch(Storage::Port(output.port), land.delayed(i64::from(output.latency) - 1)));
         machine
             .return_address()
             .filter(|_| transport.is_call(machine))
@@ -250,13 +216,11 @@ pub fn of_schedule(machine: &Machine, moves: impl Iterator<Item = Placed>) -> Gr
             .behaviour()
             .into_iter()
             .flat_map(|behaviour| Channel::touched_by(machine, opcode.unit, behaviour));
-        accesses.extend(channels.map(|(channel, writes)| {
-            (Cell::Channel(channel), Access::of_channel(by, channel, writes))
-        }));
+        accesses.extend(
+            channels.map(|(channel, writes)| (Cell::Channel(channel), Access::of_channel(by, channel, writes))),
+        );
     }
-    accesses.sort_by_key(|(_, access)| {
-        (i64::from(graph[access.by].cycle) + i64::from(access.delay), access.phase)
-    });
+    accesses.sort_by_key(|(_, access)| (i64::from(graph[access.by].cycle) + i64::from(access.delay), access.phase));
     connect(&mut graph, accesses);
     graph
 }

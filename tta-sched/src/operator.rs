@@ -3,10 +3,8 @@
 use std::sync::Arc;
 
 use adf::operation::{Behaviour, Node};
-use adf::{
-    BusSet, Diagnostic, Direction, Machine, Opcode, PortId, SpaceId, Storage, UnitId, Width,
-};
-use itertools::Itertools;
+use adf::{BusSet, Diagnostic, Direction, Machine, Opcode, PortId, SpaceId, Storage, UnitId, Width};
+use itertools::{Itertools, iproduct};
 use smallvec::SmallVec;
 use tta_ir::Operation;
 
@@ -25,18 +23,13 @@ pub enum Channel {
 
 impl Channel {
     /// The channels that `behaviour` touches in `unit`, each with whether it writes.
-    pub fn touched_by(
-        machine: &Machine,
-        unit: UnitId,
-        behaviour: &Behaviour,
-    ) -> SmallVec<[(Self, bool); 1]> {
+    pub fn touched_by(machine: &Machine, unit: UnitId, behaviour: &Behaviour) -> SmallVec<[(Self, bool); 1]> {
         let memory = machine.units[unit]
             .space
             .filter(|_| behaviour.uses_memory())
             .map(|space| (Self::Memory(space), behaviour.stores()));
-        let output = behaviour
-            .any(|node| matches!(node, Node::Output { .. } | Node::Cycle))
-            .then_some((Self::Output, true));
+        let output =
+            behaviour.any(|node| matches!(node, Node::Output { .. } | Node::Cycle)).then_some((Self::Output, true));
         let state = behaviour.state().next().map(|_| (Self::State(unit), true));
         memory.into_iter().chain(output).chain(state).collect()
     }
@@ -67,38 +60,33 @@ pub(crate) struct Choice {
 impl Operator {
     /// The buses that can bring `input` to some unit that runs it.
     pub fn input_buses(&self, machine: &Machine, input: usize) -> BusSet {
-        self.choices
-            .iter()
-            .map(|choice| machine.ports[choice.inputs[input].0].buses(Direction::In))
-            .collect()
+        self.choices.iter().map(|choice| machine.ports[choice.inputs[input].0].buses(Direction::In)).collect()
     }
 
     /// The buses that can take `output` from some unit that runs it.
     pub fn output_buses(&self, machine: &Machine, output: usize) -> BusSet {
         let port = |choice: &Choice| machine.operation(choice.opcode).outputs[output].port;
-        self.choices
-            .iter()
-            .map(|choice| machine.ports[port(choice)].buses(Direction::Out))
-            .collect()
+        self.choices.iter().map(|choice| machine.ports[port(choice)].buses(Direction::Out)).collect()
     }
 
     /// The buses on which it can be triggered.
     pub fn trigger_buses(&self, machine: &Machine) -> BusSet {
-        self.choices
-            .iter()
-            .map(|choice| machine.ports[choice.inputs[choice.trigger].0].buses(Direction::In))
-            .collect()
+        self.choices.iter().map(|choice| machine.ports[choice.inputs[choice.trigger].0].buses(Direction::In)).collect()
     }
 }
 
 impl Target<'_> {
     /// Fails if no unit has the operation, with ports that carry all the bits that matter.
     pub fn operator(&self, operation: &Operation) -> Result<Arc<Operator>, Diagnostic> {
-        let units = self.machine.units_with(&operation.name);
-        self.operator_among(
-            operation,
-            units.filter(|opcode| self.holds_state(operation, opcode.unit)),
-        )
+        let (name, units) = (&operation.name, self.machine.units_with(&operation.name));
+        let (usable, elsewhere): (Vec<_>, Vec<_>) = units.partition(|opcode| self.holds_state(operation, opcode.unit));
+        if usable.is_empty() && !elsewhere.is_empty() {
+            return Err(Diagnostic::new(format!(
+                "`{name}` shares state with operations of another unit, and each unit has its own"
+            ))
+            .help("put them all in one unit, or give their state different names"));
+        }
+        self.operator_among(operation, usable.into_iter())
     }
 
     /// The built-in operation of that name on `space`, for code that the compiler adds.
@@ -107,16 +95,18 @@ impl Target<'_> {
         self.operator(&operation).ok().filter(|_| self.machine.library.is_standard(&operation.name))
     }
 
-    /// The built-in `and`, on the unit that delivers it to `port`.
-    pub fn and_into(&self, port: PortId) -> Option<Arc<Operator>> {
-        let operation = Operation::new(self.machine, "and", None, self.word).ok()?;
-        let units = self
-            .machine
-            .units_with("and")
-            .filter(|&opcode| self.machine.operation(opcode).operands().contains(&port));
-        self.operator_among(&operation, units)
-            .ok()
-            .filter(|_| self.machine.library.is_standard("and"))
+    /// An operation that takes the low bit of its first input to `port`, with its second input.
+    pub fn relay_to(&self, port: PortId) -> Option<(Arc<Operator>, i64)> {
+        let machine = self.machine;
+        iproduct!([("and", 1), ("ior", 0), ("xor", 0), ("add", 0)], ["", "64"]).find_map(
+            |((stem, constant), ending)| {
+                let name = Some(format!("{stem}{ending}")).filter(|name| machine.library.is_standard(name))?;
+                let operation = Operation::new(machine, &name, None, self.word).ok()?;
+                let units =
+                    machine.units_with(&name).filter(|&opcode| machine.operation(opcode).outputs[0].port == port);
+                Some((self.operator_among(&operation, units).ok()?, constant))
+            },
+        )
     }
 
     /// A program has one copy of each piece of state, in the unit with the most operations on it.
@@ -141,16 +131,13 @@ impl Target<'_> {
         opcodes: impl Iterator<Item = Opcode>,
     ) -> Result<Arc<Operator>, Diagnostic> {
         let (machine, name) = (self.machine, &operation.name);
-        let opcodes = opcodes.filter(|opcode| {
-            operation.space.is_none_or(|space| machine.units[opcode.unit].space == Some(space))
-        });
+        let opcodes = opcodes
+            .filter(|opcode| operation.space.is_none_or(|space| machine.units[opcode.unit].space == Some(space)));
         let (mut choices, obstacles): (Vec<_>, Vec<_>) =
             opcodes.map(|opcode| self.choice(operation, opcode)).partition_result();
         let Some(first) = choices.first().map(|choice| choice.opcode) else {
-            let place = operation
-                .space
-                .map(|space| format!(" on `{}`", machine.spaces[space].name))
-                .unwrap_or_default();
+            let place =
+                operation.space.map(|space| format!(" on `{}`", machine.spaces[space].name)).unwrap_or_default();
             return Err(obstacles.into_iter().next().unwrap_or_else(|| {
                 Diagnostic::new(format!("the machine has no unit for `{name}`{place}"))
                     .help(format!("add `{name}` to the `ops` of a unit"))
@@ -160,9 +147,8 @@ impl Target<'_> {
         let definition = machine.library.get(name).expect("an operation has a definition");
         let mut swapped = Vec::new();
         for choice in &choices {
-            let others = (0..choice.inputs.len()).filter(|&other| {
-                other != choice.trigger && definition.commutes(other, choice.trigger)
-            });
+            let others = (0..choice.inputs.len())
+                .filter(|&other| other != choice.trigger && definition.commutes(other, choice.trigger));
             swapped.extend(others.map(|other| {
                 let mut inputs = choice.inputs.clone();
                 inputs.swap(other, choice.trigger);
@@ -204,32 +190,33 @@ impl Target<'_> {
             return unfit(port, "is both an input and an output".to_owned());
         }
 
-        let full = machine
-            .library
-            .get(&operation.name)
-            .map_or(Width::MAX, |definition| definition.width());
+        let full = machine.library.get(&operation.name).map_or(Width::MAX, |definition| definition.width());
+        if let Some(primitive) = operation.behaviour.misreads_narrow_input() {
+            let remedy = if primitive.reads_floats() {
+                "widen the machine".to_owned()
+            } else {
+                format!("use its unsigned form, or define it again with `width: {}`", self.word)
+            };
+            return Err(Diagnostic::new(format!(
+                "`{}` works on {full} bits, and would misread the sign of this machine's {}-bit values",
+                operation.name, self.word
+            ))
+            .help(remedy));
+        }
         let is_address = operation.space.is_some() || operation.behaviour.is_control();
         let mut inputs = SmallVec::new();
         for (&port, demand) in bound.inputs.iter().zip(operation.demanded_bits(machine)) {
             // A wider port would pad a narrow word, and change what its sign means.
             let pads = self.word < full.min(width(port)) && demand >= self.word && !is_address;
             if width(port) < demand && !operation.behaviour.is_control() || pads {
-                return unfit(
-                    port,
-                    format!("has {} bits, and the program needs {demand}", width(port)),
-                );
+                return unfit(port, format!("has {} bits, and the program needs {demand}", width(port)));
             }
             // An address must arrive exact, or it would point outside its space.
             inputs.push((port, if is_address { width(port).min(self.word) } else { demand }));
         }
-        for (output, bits) in
-            bound.outputs.iter().zip(operation.result_bits().map(|bits| bits.min(self.word)))
-        {
+        for (output, bits) in bound.outputs.iter().zip(operation.result_bits().map(|bits| bits.min(self.word))) {
             if width(output.port) < bits {
-                return unfit(
-                    output.port,
-                    format!("has {} bits, and the program needs {bits}", width(output.port)),
-                );
+                return unfit(output.port, format!("has {} bits, and the program needs {bits}", width(output.port)));
             } else if !(machine.ports[output.port].buses(Direction::Out) & self.carrying(bits))
                 .meets(self.register_buses(Direction::In))
             {

@@ -82,9 +82,7 @@ impl Action {
     pub fn operator(&self) -> Option<&Arc<Operator>> {
         match self {
             Self::Copy => None,
-            Self::Operation(operator) | Self::FrameAccess(operator, _) | Self::Return(operator) => {
-                Some(operator)
-            }
+            Self::Operation(operator) | Self::FrameAccess(operator, _) | Self::Return(operator) => Some(operator),
         }
     }
 }
@@ -106,13 +104,7 @@ impl<A> Step<A> {
 
 impl<A: From<Action>> Step<A> {
     pub fn copy(from: Operand, to: Temp, line: u32) -> Self {
-        Self {
-            action: Action::Copy.into(),
-            inputs: smallvec![from],
-            outputs: smallvec![to],
-            guard: None,
-            line,
-        }
+        Self { action: Action::Copy.into(), inputs: smallvec![from], outputs: smallvec![to], guard: None, line }
     }
 }
 

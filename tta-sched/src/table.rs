@@ -56,17 +56,11 @@ impl<'a> Table<'a> {
         let machine = self.machine;
         let distance = machine.units[opcode.unit].safe_distance;
         for near in (cycle + 1).saturating_sub(distance)..cycle + distance {
-            let triggers = self
-                .row(near)
-                .moves()
-                .iter()
-                .filter_map(|transport| transport.destination.opcode());
+            let triggers = self.row(near).moves().iter().filter_map(|transport| transport.destination.opcode());
             for other in triggers.filter(|other| other.unit == opcode.unit) {
                 let (first, second) = if near < cycle { (other, opcode) } else { (opcode, other) };
                 let mut collisions = machine.operation(first).collisions(machine.operation(second));
-                if near == cycle
-                    || collisions.any(|(distances, _)| distances.contains(&near.abs_diff(cycle)))
-                {
+                if near == cycle || collisions.any(|(distances, _)| distances.contains(&near.abs_diff(cycle))) {
                     return Err(Obstacle::Pipeline(other, near));
                 }
             }
@@ -76,13 +70,10 @@ impl<'a> Table<'a> {
 
     /// The cycles until every move is made and every operation has left its unit.
     pub fn length(&self) -> Cycle {
-        let busy = |transport: &Move| {
-            transport.destination.opcode().map_or(1, |opcode| self.machine.busy_cycles(opcode))
-        };
+        let busy =
+            |transport: &Move| transport.destination.opcode().map_or(1, |opcode| self.machine.busy_cycles(opcode));
         let rows = (0..).zip(&self.rows).filter(|(_, row)| !row.is_empty());
-        rows.map(|(cycle, row)| cycle + row.moves().iter().map(busy).max().unwrap_or(1))
-            .max()
-            .unwrap_or(0)
+        rows.map(|(cycle, row)| cycle + row.moves().iter().map(busy).max().unwrap_or(1)).max().unwrap_or(0)
     }
 
     pub fn into_instructions(mut self, length: Cycle) -> Vec<Instruction> {

@@ -2,10 +2,7 @@
 
 use std::cmp::Reverse;
 
-use adf::{
-    BusSet, Diagnostic, Direction, FileId, Guard, Machine, PortId, Register, Routes, Storage,
-    Usage, Width,
-};
+use adf::{BusSet, Diagnostic, Direction, FileId, Guard, Machine, PortId, Register, Routes, Storage, Usage, Width};
 use cranelift_entity::SecondaryMap;
 use itertools::{Itertools, iproduct};
 use tta_asm::{Constant, Symbol};
@@ -47,26 +44,23 @@ impl<'a> Target<'a> {
         needs_guards: bool,
     ) -> Result<Self, Diagnostic> {
         if !machine.empty_template {
-            return Err(Diagnostic::new(
-                "every instruction of this machine must hold a long immediate",
-            )
-            .help("add an empty template"));
+            return Err(Diagnostic::new("every instruction of this machine must hold a long immediate")
+                .help("add an empty template"));
         }
         let limit = limit.unwrap_or(usize::MAX);
         let files = thin_out(machine, connected_files(machine, word), word, limit);
         let mut file_buses = SecondaryMap::new();
-        machine.files.keys().for_each(|file| {
-            file_buses[file] = Direction::BOTH.map(|direction| machine.file_buses(file, direction))
-        });
+        machine
+            .files
+            .keys()
+            .for_each(|file| file_buses[file] = Direction::BOTH.map(|direction| machine.file_buses(file, direction)));
         let mut target = Self {
             machine,
             word,
             routes: Routes::new(machine, &files, word),
             registers: SecondaryMap::new(),
             guards: Guards::None,
-            buses_by_width: (1..=Width::MAX.bits())
-                .map(|bits| machine.buses_of_width(Width::clamped(bits)))
-                .collect(),
+            buses_by_width: (1..=Width::MAX.bits()).map(|bits| machine.buses_of_width(Width::clamped(bits))).collect(),
             file_buses,
         };
         let mut flags = Vec::new();
@@ -81,17 +75,10 @@ impl<'a> Target<'a> {
 
         // Dealing the registers out in turn shares a limit evenly among the files.
         let usable = |&file| {
-            machine
-                .registers(file)
-                .filter(|it| !machine.is_zero_register(*it) && !flags.contains(it))
-                .enumerate()
+            machine.registers(file).filter(|it| !machine.is_zero_register(*it) && !flags.contains(it)).enumerate()
         };
-        let limit = limit.saturating_sub(
-            flags.iter().filter(|flag| machine.files[flag.file].is_general()).count(),
-        );
-        for (_, register) in
-            files.iter().flat_map(usable).sorted_by_key(|&(turn, _)| turn).take(limit)
-        {
+        let limit = limit.saturating_sub(flags.iter().filter(|flag| machine.files[flag.file].is_general()).count());
+        for (_, register) in files.iter().flat_map(usable).sorted_by_key(|&(turn, _)| turn).take(limit) {
             target.registers[register.file].push(register);
         }
         target.drop_empty_files()?;
@@ -102,16 +89,11 @@ impl<'a> Target<'a> {
     pub fn reserve(&mut self) -> Result<Register, Diagnostic> {
         let file = self.main_file();
         let register = self.registers[file].remove(0);
-        if self.registers[file].is_empty() {
-            Err(too_few_registers(self.word))
-        } else {
-            Ok(register)
-        }
+        if self.registers[file].is_empty() { Err(too_few_registers(self.word)) } else { Ok(register) }
     }
 
     fn drop_empty_files(&mut self) -> Result<(), Diagnostic> {
-        let files =
-            self.routes.files().filter(|&file| !self.registers[file].is_empty()).collect_vec();
+        let files = self.routes.files().filter(|&file| !self.registers[file].is_empty()).collect_vec();
         let main = *files.first().ok_or_else(|| too_few_registers(self.word))?;
         let files = Routes::new(self.machine, &files, self.word).neighbourhood(main);
         self.routes = Routes::new(self.machine, &files, self.word);
@@ -124,8 +106,7 @@ impl<'a> Target<'a> {
 
     /// Whether `register` is, or will become, one of those that are there to be assigned.
     pub fn is_assignable(&self, register: Register) -> bool {
-        register.virtual_id().is_some()
-            || self.registers[register.file].binary_search(&register).is_ok()
+        register.virtual_id().is_some() || self.registers[register.file].binary_search(&register).is_ok()
     }
 
     pub fn register_count(&self) -> usize {
@@ -168,47 +149,27 @@ impl<'a> Target<'a> {
         let machine = self.machine;
         let is_usable = |flag: &Register| {
             let file = &machine.files[flag.file];
-            let is_fed = self
-                .file_buses(flag.file, Direction::In)
-                .meets(self.register_buses(Direction::Out));
+            let is_fed = self.file_buses(flag.file, Direction::In).meets(self.register_buses(Direction::Out));
             is_fed && file.usage != Usage::Reserved && !machine.is_zero_register(*flag)
         };
         let offers = |flag: Register| {
-            [false, true].map(|inverted| {
-                machine.guard_buses(Guard { storage: Storage::Register(flag), inverted })
-            })
+            [false, true].map(|inverted| machine.guard_buses(Guard { storage: Storage::Register(flag), inverted }))
         };
         let is_general = |flag: Register| machine.files[flag.file].is_general();
-        let all = machine
-            .guards
-            .keys()
-            .filter_map(|guard| guard.storage.register())
-            .dedup()
-            .filter(is_usable)
-            .collect_vec();
-        let merit = |&&flag: &&Register| {
-            (!is_general(flag), offers(flag).map(BusSet::len).iter().sum::<usize>())
-        };
+        let all =
+            machine.guards.keys().filter_map(|guard| guard.storage.register()).dedup().filter(is_usable).collect_vec();
+        let merit = |&&flag: &&Register| (!is_general(flag), offers(flag).map(BusSet::len).iter().sum::<usize>());
         match all.iter().max_by_key(merit) {
             Some(&best) if is_general(best) => vec![best],
-            Some(&best) => all
-                .iter()
-                .copied()
-                .filter(|&flag| !is_general(flag) && offers(flag) == offers(best))
-                .collect(),
+            Some(&best) => {
+                all.iter().copied().filter(|&flag| !is_general(flag) && offers(flag) == offers(best)).collect()
+            }
             None => Vec::new(),
         }
     }
 
-    /// A guarded port that `and` delivers to.
     fn guard_port(&self) -> Option<PortId> {
-        let machine = self.machine;
-        let ports = machine
-            .units_with("and")
-            .filter_map(|opcode| Some(machine.operation(opcode).outputs.first()?.port));
-        ports
-            .into_iter()
-            .find(|&port| machine.guards.keys().any(|guard| guard.storage == Storage::Port(port)))
+        self.machine.guards.keys().filter_map(|guard| guard.storage.port()).find(|&port| self.relay_to(port).is_some())
     }
 
     /// The ways to write `constant` whose low `bits` are right, each with the buses that keep those.
@@ -223,9 +184,8 @@ impl<'a> Target<'a> {
             Some(Symbol::Code(_)) => [constant.value; 2],
             _ => [exact as i64, bits.signed(exact)],
         };
-        let spell = move |value: i64| {
-            (Constant { value, symbol: constant.symbol.filter(|_| value == constant.value) }, buses)
-        };
+        let spell =
+            move |value: i64| (Constant { value, symbol: constant.symbol.filter(|_| value == constant.value) }, buses);
         let preferred = if constant.value < 0 { [values[1], values[0]] } else { values };
         preferred.into_iter().dedup().map(spell)
     }
@@ -235,23 +195,14 @@ impl<'a> Target<'a> {
     }
 
     /// The immediate units that a template of their own can load with the low `bits` of `constant`.
-    pub(crate) fn long_units(
-        &self,
-        constant: Constant,
-        bits: Width,
-    ) -> impl Iterator<Item = FileId> + use<'a> {
+    pub(crate) fn long_units(&self, constant: Constant, bits: Width) -> impl Iterator<Item = FileId> + use<'a> {
         let machine = self.machine;
-        let fields = machine
-            .templates
-            .iter()
-            .filter_map(|template| template.fields.iter().exactly_one().ok());
+        let fields = machine.templates.iter().filter_map(|template| template.fields.iter().exactly_one().ok());
         let fits = move |field: &&adf::Field| {
             let file = &machine.files[field.file];
             let is_whole = file.width >= Width::of(bits.cut(constant.value as u64));
             is_whole
-                && file.immediate.is_some_and(|extension| {
-                    extension.encodes(constant.value, field.bits(), file.width)
-                })
+                && file.immediate.is_some_and(|extension| extension.encodes(constant.value, field.bits(), file.width))
         };
         fields.filter(fits).map(|field| field.file).dedup()
     }
@@ -259,10 +210,8 @@ impl<'a> Target<'a> {
     /// The buses onto which a short or a long immediate can put `constant`.
     pub fn constant_buses(&self, constant: Constant, bits: Width) -> BusSet {
         let buses = |(constant, wide): (Constant, BusSet)| {
-            let long: BusSet = self
-                .long_units(constant, bits)
-                .map(|unit| self.file_buses(unit, Direction::Out))
-                .collect();
+            let long: BusSet =
+                self.long_units(constant, bits).map(|unit| self.file_buses(unit, Direction::Out)).collect();
             self.short_buses(constant, wide) | long & wide
         };
         self.spellings(constant, bits).map(buses).collect()
@@ -276,14 +225,12 @@ impl<'a> Target<'a> {
 
 fn too_few_registers(word: Width) -> Diagnostic {
     Diagnostic::new(format!("there are too few {word}-bit registers to hold values"))
-        .help("add registers to the machine, or raise `--regs`")
+        .help(format!("it needs a register file that {word}-bit buses can read and write; or raise `--regs`"))
 }
 
 /// The largest group of files that hold a word and can all exchange values, best connected first.
 fn connected_files(machine: &Machine, word: Width) -> Vec<FileId> {
-    let reach = |file, direction| {
-        (machine.file_buses(file, direction) & machine.buses_of_width(word)).len()
-    };
+    let reach = |file, direction| (machine.file_buses(file, direction) & machine.buses_of_width(word)).len();
     let holds_words = |&file: &FileId| {
         let described = &machine.files[file];
         described.is_general()
@@ -302,15 +249,11 @@ fn connected_files(machine: &Machine, word: Width) -> Vec<FileId> {
     let files = machine.files.keys().filter(holds_words).sorted_by_key(merit).collect_vec();
     let routes = Routes::new(machine, &files, word);
     let groups = files.iter().map(|&file| routes.neighbourhood(file));
-    groups
-        .min_by_key(|group| Reverse((served_ports(machine, group), group.len())))
-        .unwrap_or_default()
+    groups.min_by_key(|group| Reverse((served_ports(machine, group), group.len()))).unwrap_or_default()
 }
 
 fn served_ports(machine: &Machine, files: &[FileId]) -> usize {
-    let reach = |direction| {
-        files.iter().map(|&file| machine.file_buses(file, direction)).collect::<BusSet>()
-    };
+    let reach = |direction| files.iter().map(|&file| machine.file_buses(file, direction)).collect::<BusSet>();
     let sides = [(Direction::In, reach(Direction::Out)), (Direction::Out, reach(Direction::In))];
     let ports = machine.units.values().flat_map(|unit| &unit.ports);
     iproduct!(ports, sides)

@@ -27,28 +27,19 @@ pub(crate) fn execute(step: Step, slots: &mut [u64], world: &mut World) -> Optio
     match step {
         Step::Copy { to, from } => slot!(to) = slot!(from),
         Step::Select { to, test, then, otherwise } => {
-            slot!(to) =
-                std::hint::select_unpredictable(slot!(test) != 0, slot!(then), slot!(otherwise))
+            slot!(to) = std::hint::select_unpredictable(slot!(test) != 0, slot!(then), slot!(otherwise))
         }
-        Step::Apply { primitive, width, to, a, b } => {
-            slot!(to) = primitive.apply(width, slot!(a), slot!(b))
-        }
-        Step::Lookup { to, table, index } => {
-            slot!(to) = lookup(&world.decoded.tables[table as usize], slot!(index))
-        }
+        Step::Apply { primitive, width, to, a, b } => slot!(to) = primitive.apply(width, slot!(a), slot!(b)),
+        Step::Lookup { to, table, index } => slot!(to) = lookup(&world.decoded.tables[table as usize], slot!(index)),
         Step::Cycle { to } => slot!(to) = world.cycle,
-        Step::Load { to, space, access, address } => {
-            slot!(to) = world.memories[space].load(access, slot!(address))?
-        }
+        Step::Load { to, space, access, address } => slot!(to) = world.memories[space].load(access, slot!(address))?,
         Step::Store { from, space, access, address } => {
             world.memories[space].store(access, slot!(address), slot!(from))?
         }
         Step::Output { from } => world.console.put(slot!(from) as u8).then_some(())?,
         Step::Trap { test } => (slot!(test) == 0).then_some(())?,
         Step::When { test, steps } if slot!(test) == 0 => return Some(steps as usize),
-        Step::Count { counter, test, when } => {
-            slot!(counter) += u64::from(slot!(test) == when.into())
-        }
+        Step::Count { counter, test, when } => slot!(counter) += u64::from(slot!(test) == when.into()),
         Step::When { .. } | Step::Post { .. } | Step::Forbid { .. } | Step::End => {}
     }
     Some(0)

@@ -1,7 +1,7 @@
 //! Why a run stopped short.
 
 use adf::operation::Trap;
-use adf::{Diagnostic, Machine, PortId, Resource, SpaceId, Storage};
+use adf::{Diagnostic, Machine, PortId, Resource, SpaceId, Storage, Width};
 use tta_asm::{Conflict, Move, Program};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -42,20 +42,20 @@ impl Fault {
         let cause = match &self.cause {
             Cause::Trap(trap) => Diagnostic::new(trap.to_string()),
             &Cause::Memory { space, address, cells } => {
-                Diagnostic::new(machine.spaces[space].refuses(address, cells).unwrap_or_default())
+                let (space, error) = (
+                    &machine.spaces[space],
+                    Diagnostic::new(machine.spaces[space].refuses(address, cells).unwrap_or_default()),
+                );
+                let help = format!("sizes count this memory's {}-bit units, so `ld8` and `st8` move one", space.cell);
+                Diagnostic { help: (cells > 1 && space.cell != Width::BYTE).then_some(help), ..error }
             }
-            Cause::StoresOverlap => {
-                error("two stores write one address".into(), "put them in different cycles")
-            }
+            Cause::StoresOverlap => error("two stores write one address".into(), "put them in different cycles"),
             Cause::Busy(resource) => {
                 let name = match resource {
                     Resource::Port(held) => port(*held),
                     Resource::Named(name) => name.clone(),
                 };
-                error(
-                    format!("an earlier operation of this unit still needs `{name}`"),
-                    "move this to a later cycle",
-                )
+                error(format!("an earlier operation of this unit still needs `{name}`"), "move this to a later cycle")
             }
             &Cause::WrittenTwice(storage) => Conflict::WrittenTwice(storage).explain(machine, None),
             &Cause::NotHeld(used) => error(
@@ -66,25 +66,20 @@ impl Fault {
                 format!("a later trigger has invalidated `{}`", port(read)),
                 "read each result before the unit's next trigger",
             ),
-            Cause::JumpInDelaySlot => error(
-                "a jump is taken while another is under way".into(),
-                "keep taken jumps out of delay slots",
-            ),
+            Cause::JumpInDelaySlot => {
+                error("a jump is taken while another is under way".into(), "keep taken jumps out of delay slots")
+            }
             Cause::JumpPastEnd(target) => Diagnostic::new(format!(
                 "the jump goes to {target}, but the program ends at {}",
                 program.instructions.len()
             )),
             Cause::NestedLoop => Diagnostic::new("a hardware loop starts inside another"),
-            Cause::StackOverflow => error(
-                "the stack overflowed".into(),
-                "recurse less deeply, or make the memory larger",
-            ),
+            Cause::StackOverflow => {
+                error("the stack overflowed".into(), "recurse less deeply, or make the memory larger")
+            }
         };
         let transport = program.show_move(machine, &self.transport);
-        let message = format!(
-            "cycle {}: `{transport}` at address {}: {}",
-            self.cycle, self.address, cause.message
-        );
+        let message = format!("cycle {}: `{transport}` at address {}: {}", self.cycle, self.address, cause.message);
         Diagnostic { message, ..cause }.at_line(self.transport.origin.line)
     }
 }

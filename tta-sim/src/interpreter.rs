@@ -89,8 +89,7 @@ impl Interpreter<'_> {
             let translated = jit.as_mut().and_then(|jit| jit.run(self, block));
             let departure = translated.unwrap_or_else(|| {
                 let start = self.state.cycle;
-                let departure =
-                    self.interpret(block, jit.as_ref().map_or(u64::MAX, |jit| jit.patience()));
+                let departure = self.interpret(block, jit.as_ref().map_or(u64::MAX, |jit| jit.patience()));
                 jit.iter_mut().for_each(|jit| jit.note_interpreted(self.state.cycle - start));
                 departure
             });
@@ -111,19 +110,18 @@ impl Interpreter<'_> {
     fn follow(&mut self, departure @ (from, way): Departure) -> Result<BlockId, Stop> {
         let (end, length) = (self.blocks.all[from].end(), self.decoded.len());
         self.state.pc = end;
-        let address =
-            match (self.blocks.all[from].ways[way].onward, self.state.slots[Slot::JUMP.index()]) {
-                (Onward::End, _) => return Err(Stop::Finished),
-                (Onward::Fall, _) => end,
-                (Onward::Jump(_), target) if target > length as u64 => {
-                    return Err(Stop::BadTarget(target));
-                }
-                (Onward::Jump(_), target) => {
-                    let edge = self.profile.id(Edge { from: end - 1, to: target as usize });
-                    self.profile.counts[edge] += 1;
-                    target as usize
-                }
-            };
+        let address = match (self.blocks.all[from].ways[way].onward, self.state.slots[Slot::JUMP.index()]) {
+            (Onward::End, _) => return Err(Stop::Finished),
+            (Onward::Fall, _) => end,
+            (Onward::Jump(_), target) if target > length as u64 => {
+                return Err(Stop::BadTarget(target));
+            }
+            (Onward::Jump(_), target) => {
+                let edge = self.profile.id(Edge { from: end - 1, to: target as usize });
+                self.profile.counts[edge] += 1;
+                target as usize
+            }
+        };
         self.state.pc = address;
         if address == length {
             return Err(Stop::Finished);
@@ -139,8 +137,7 @@ impl Interpreter<'_> {
     fn interpret(&mut self, mut id: BlockId, patience: u64) -> Option<Departure> {
         let State { cycle, slots, memories, .. } = self.state;
         let (slots, blocks) = (&mut slots[..], &mut self.blocks.all);
-        let mut world =
-            World { decoded: self.decoded, memories, console: &mut self.console, cycle: *cycle };
+        let mut world = World { decoded: self.decoded, memories, console: &mut self.console, cycle: *cycle };
         let last = self.limit.min(cycle.saturating_add(patience));
         let departure = loop {
             blocks[id].runs += 1;
@@ -162,21 +159,14 @@ impl Interpreter<'_> {
             for &(counter, condition) in &way.counts {
                 slots[counter.index()] += u64::from(holds(slots, condition));
             }
-            let target = if let Onward::Jump(target) = way.onward {
-                slots[target.index()]
-            } else {
-                block.end() as u64
-            };
+            let target = if let Onward::Jump(target) = way.onward { slots[target.index()] } else { block.end() as u64 };
             let link = way.links.iter().find(|link| link.address as u64 == target);
-            let Some(link) = link.filter(|link| {
-                !blocks[link.block].is_translated && world.cycle + blocks[link.block].cycles <= last
-            }) else {
+            let Some(link) = link
+                .filter(|link| !blocks[link.block].is_translated && world.cycle + blocks[link.block].cycles <= last)
+            else {
                 let values: smallvec::SmallVec<[u64; 32]> =
                     way.writes.iter().map(|&(_, from)| slots[from.index()]).collect();
-                way.writes
-                    .iter()
-                    .zip(values)
-                    .for_each(|(&(to, _), value)| slots[to.index()] = value);
+                way.writes.iter().zip(values).for_each(|(&(to, _), value)| slots[to.index()] = value);
                 slots[Slot::JUMP.index()] = target;
                 break Some((id, index));
             };

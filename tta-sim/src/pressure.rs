@@ -26,37 +26,20 @@ pub(crate) fn peak(
     starts.extend(profile.taken().flat_map(|(edge, _)| [edge.from + 1, edge.to]));
     let starts = starts.into_iter().collect_vec();
     let block_of = |address: usize| starts.partition_point(|&start| start <= address) - 1;
-    let falls = starts[1..]
-        .iter()
-        .filter(|&&start| flow.fell_through[start - 1])
-        .map(|&start| (start - 1, start));
-    let edges = profile
-        .taken()
-        .map(|(edge, _)| (edge.from, edge.to))
-        .chain(falls)
-        .filter(|&(_, to)| to < length);
+    let falls = starts[1..].iter().filter(|&&start| flow.fell_through[start - 1]).map(|&start| (start - 1, start));
+    let edges = profile.taken().map(|(edge, _)| (edge.from, edge.to)).chain(falls).filter(|&(_, to)| to < length);
     let predecessors = edges.map(|(from, to)| (block_of(to), block_of(from))).into_group_map();
 
     let step_back = |address: usize, live: &mut FixedBitSet| {
-        let moves = || {
-            program.instructions[address]
-                .moves
-                .iter()
-                .filter(|transport| runs(address, transport) > 0)
-        };
+        let moves = || program.instructions[address].moves.iter().filter(|transport| runs(address, transport) > 0);
         for register in moves().filter_map(|transport| transport.destination.register()) {
             // Guarded writes end a value's life if one of them ran every time.
-            let writes =
-                moves().filter(|transport| transport.destination.register() == Some(register));
-            if writes.map(|transport| runs(address, transport)).sum::<u64>()
-                == flow.executed[address]
-            {
+            let writes = moves().filter(|transport| transport.destination.register() == Some(register));
+            if writes.map(|transport| runs(address, transport)).sum::<u64>() == flow.executed[address] {
                 numbers.get(&register).into_iter().for_each(|&number| live.remove(number));
             }
         }
-        live.extend(
-            moves().flat_map(Move::reads).filter_map(|register| numbers.get(&register).copied()),
-        );
+        live.extend(moves().flat_map(Move::reads).filter_map(|register| numbers.get(&register).copied()));
     };
 
     // Sets only grow, so the largest one seen on the way is the largest at the fixed point.

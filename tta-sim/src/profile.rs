@@ -23,12 +23,7 @@ pub(crate) struct Profile {
 
 impl Profile {
     pub fn new(instructions: usize) -> Self {
-        Self {
-            edges: PrimaryMap::new(),
-            counts: PrimaryMap::new(),
-            ids: FxHashMap::default(),
-            instructions,
-        }
+        Self { edges: PrimaryMap::new(), counts: PrimaryMap::new(), ids: FxHashMap::default(), instructions }
     }
 
     pub fn id(&mut self, edge: Edge) -> EdgeId {
@@ -40,11 +35,7 @@ impl Profile {
 
     /// The edges that the run has taken, and how often.
     pub fn taken(&self) -> impl Iterator<Item = (Edge, u64)> {
-        self.edges
-            .values()
-            .copied()
-            .zip(self.counts.values().copied())
-            .filter(|&(_, count)| count > 0)
+        self.edges.values().copied().zip(self.counts.values().copied()).filter(|&(_, count)| count > 0)
     }
 
     /// How control has flowed, in a run that is now about to execute `pc`.
@@ -55,8 +46,7 @@ impl Profile {
             arrivals[edge.to] += count;
             departures[edge.from] += count;
         }
-        let mut flow =
-            Flow { executed: Vec::with_capacity(length), fell_through: Vec::with_capacity(length) };
+        let mut flow = Flow { executed: Vec::with_capacity(length), fell_through: Vec::with_capacity(length) };
         let mut falling_in = 1;
         for address in 0..length {
             let executed = falling_in + arrivals[address] - u64::from(address == pc);

@@ -116,8 +116,7 @@ impl<'a> Simulator<'a> {
     fn step_to(&mut self, limit: u64, output: &mut dyn Write) -> io::Result<()> {
         while self.status == Status::Paused && self.state.cycle < limit {
             let mut console = Console { sink: output, count: &mut self.output, error: None };
-            let stop =
-                stepper::cycle(&self.decoded, &mut self.state, &mut self.profile, &mut console);
+            let stop = stepper::cycle(&self.decoded, &mut self.state, &mut self.profile, &mut console);
             console.error.map_or(Ok(()), Err)?;
             self.note(stop);
         }
@@ -142,21 +141,16 @@ impl<'a> Simulator<'a> {
 
     fn note(&mut self, stop: Stop) {
         let State { cycle, pc, .. } = self.state;
-        let fault = |address, transport, cause| {
-            Status::Faulted(Box::new(Fault { cycle, address, transport, cause }))
-        };
+        let fault = |address, transport, cause| Status::Faulted(Box::new(Fault { cycle, address, transport, cause }));
         self.status = match stop {
             Stop::Paused if pc < self.decoded.len() => Status::Paused,
             Stop::Paused | Stop::Finished => Status::Finished,
             Stop::Failed(step) => {
                 let blame = self.decoded.blame(step);
                 let cause = match self.decoded.steps[step] {
-                    Step::Load { space, access, address, .. }
-                    | Step::Store { space, access, address, .. } => Cause::Memory {
-                        space,
-                        address: self.state.slots[address.index()],
-                        cells: access.cells,
-                    },
+                    Step::Load { space, access, address, .. } | Step::Store { space, access, address, .. } => {
+                        Cause::Memory { space, address: self.state.slots[address.index()], cells: access.cells }
+                    }
                     _ => blame.cause.clone().expect("other steps know their cause"),
                 };
                 fault(pc, blame.transport, cause)
@@ -164,17 +158,10 @@ impl<'a> Simulator<'a> {
             Stop::BadTarget(target) => {
                 let jumps = |&address: &usize| {
                     let mut moves = self.program.instructions[address].moves.iter();
-                    Some((
-                        address,
-                        *moves
-                            .find(|transport| transport.triggers(self.machine, Node::is_control))?,
-                    ))
+                    Some((address, *moves.find(|transport| transport.triggers(self.machine, Node::is_control))?))
                 };
                 let latest = (pc - 1).saturating_sub(self.machine.delay_slots() as usize);
-                let found = (0..=latest)
-                    .rev()
-                    .chain(latest..self.decoded.len())
-                    .find_map(|address| jumps(&address));
+                let found = (0..=latest).rev().chain(latest..self.decoded.len()).find_map(|address| jumps(&address));
                 let (address, transport) = found.expect("something jumped");
                 fault(address, transport, Cause::JumpPastEnd(target))
             }
@@ -203,15 +190,12 @@ impl<'a> Simulator<'a> {
     /// In the order of their ports, then of their arrival.
     pub fn in_flight(&self) -> Vec<InFlight> {
         let to_port = |port| {
-            let posts =
-                self.state.posts.pending(self.state.cycle).filter(move |&(_, slot, _)| {
-                    slot == self.decoded.slots.of(Storage::Port(port))
-                });
-            posts.map(move |(ahead, _, value)| InFlight {
-                port,
-                value,
-                cycles_left: u32::from(ahead) + 1,
-            })
+            let posts = self
+                .state
+                .posts
+                .pending(self.state.cycle)
+                .filter(move |&(_, slot, _)| slot == self.decoded.slots.of(Storage::Port(port)));
+            posts.map(move |(ahead, _, value)| InFlight { port, value, cycles_left: u32::from(ahead) + 1 })
         };
         self.machine.ports.keys().flat_map(to_port).collect()
     }
@@ -230,9 +214,7 @@ impl<'a> Simulator<'a> {
 
     /// The cells must lie in the space, and fit its addressable unit.
     pub fn write_memory(&mut self, space: SpaceId, address: u64, cells: Vec<u32>) {
-        (0..)
-            .zip(&cells)
-            .for_each(|(offset, &cell)| self.state.memories[space].set(address + offset, cell));
+        (0..).zip(&cells).for_each(|(offset, &cell)| self.state.memories[space].set(address + offset, cell));
         self.edits.push(Edit { cycle: self.state.cycle, space, address, cells });
     }
 

@@ -19,15 +19,11 @@ pub(crate) struct State {
 
 impl State {
     pub fn new(machine: &Machine, program: &Program, decoded: &Decoded) -> Self {
-        let mut memories: PrimaryMap<SpaceId, Memory> =
-            machine.spaces.values().map(Memory::new).collect();
+        let mut memories: PrimaryMap<SpaceId, Memory> = machine.spaces.values().map(Memory::new).collect();
         for datum in program.data.values() {
-            (0..).zip(&datum.cells).for_each(|(offset, &cell)| {
-                memories[datum.space].set(datum.address + offset, cell)
-            });
+            (0..).zip(&datum.cells).for_each(|(offset, &cell)| memories[datum.space].set(datum.address + offset, cell));
         }
-        let posts =
-            Posts(vec![Vec::new(); (usize::from(decoded.longest_delay) + 1).next_power_of_two()]);
+        let posts = Posts(vec![Vec::new(); (usize::from(decoded.longest_delay) + 1).next_power_of_two()]);
         let mut slots = Vec::new();
         decoded.slots.initialize(&mut slots);
         Self { cycle: 0, pc: 0, slots, posts, memories }
@@ -48,9 +44,7 @@ impl Posts {
     pub fn pending(&self, now: u64) -> impl Iterator<Item = (u16, Slot, u64)> {
         let mask = self.0.len() - 1;
         (0..=mask).flat_map(move |ahead| {
-            self.0[(now as usize + ahead) & mask]
-                .iter()
-                .map(move |&(slot, value)| (ahead as u16, slot, value))
+            self.0[(now as usize + ahead) & mask].iter().map(move |&(slot, value)| (ahead as u16, slot, value))
         })
     }
 

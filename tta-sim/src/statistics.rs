@@ -39,25 +39,18 @@ impl Statistics {
         let flow = profile.flow(state.pc);
         let runs = |address: usize, transport: &Move| {
             let Some(guard) = transport.guard else { return flow.executed[address] };
-            let squashes =
-                |guard| Some(state.slots[decoded.squashes.get(&(address, guard))?.index()]);
+            let squashes = |guard| Some(state.slots[decoded.squashes.get(&(address, guard))?.index()]);
             let opposite = || squashes(guard.opposite()).expect("one of the two is counted");
             squashes(guard).map_or_else(opposite, |squashes| flow.executed[address] - squashes)
         };
         let is_general = |register: &Register| machine.files[register.file].is_general();
 
-        let mut all = Self {
-            cycles: state.cycle,
-            bus_moves: machine.buses.keys().map(|_| 0).collect(),
-            ..Self::default()
-        };
+        let mut all =
+            Self { cycles: state.cycle, bus_moves: machine.buses.keys().map(|_| 0).collect(), ..Self::default() };
         let mut touched = FxHashSet::default();
         for (address, instruction) in program.instructions.iter().enumerate() {
-            for (transport, count) in instruction
-                .moves
-                .iter()
-                .map(|it| (it, runs(address, it)))
-                .filter(|&(_, count)| count > 0)
+            for (transport, count) in
+                instruction.moves.iter().map(|it| (it, runs(address, it))).filter(|&(_, count)| count > 0)
             {
                 let count_if = |holds: bool| if holds { count } else { 0 };
                 let written = transport.destination.register().filter(is_general);

@@ -20,12 +20,7 @@ pub(crate) enum Stop {
     BadTarget(u64),
 }
 
-pub(crate) fn cycle(
-    decoded: &Decoded,
-    state: &mut State,
-    profile: &mut Profile,
-    console: &mut Console,
-) -> Stop {
+pub(crate) fn cycle(decoded: &Decoded, state: &mut State, profile: &mut Profile, console: &mut Console) -> Stop {
     let State { cycle, pc, slots, posts, memories } = state;
     let mut world = World { decoded, memories, console, cycle: *cycle };
     let (mut index, mut ends) = (decoded.starts[*pc], false);
@@ -33,13 +28,10 @@ pub(crate) fn cycle(
         let step = decoded.steps[index];
         let mut is_forbidden = false;
         match step {
-            Step::Post { to, from, delay } => {
-                posts.due(*cycle + u64::from(delay)).push((to, slots[from.index()]))
-            }
+            Step::Post { to, from, delay } => posts.due(*cycle + u64::from(delay)).push((to, slots[from.index()])),
             Step::Forbid { slot, soonest, latest } => {
-                is_forbidden = (soonest..=latest).any(|delay| {
-                    posts.due(*cycle + u64::from(delay)).iter().any(|&(to, _)| to == slot)
-                });
+                is_forbidden = (soonest..=latest)
+                    .any(|delay| posts.due(*cycle + u64::from(delay)).iter().any(|&(to, _)| to == slot));
             }
             _ => ends |= step == Step::End,
         }

@@ -49,8 +49,7 @@ pub fn file_ports(reads: u32, writes: u32) -> Named<PortKind> {
 /// The ports of `count` inputs: one is the trigger, and the rest take the others in order.
 /// There are fewer if the unit runs out of ports.
 pub fn inputs(parts: &Parts, unit: &Unit, trigger: Trigger, count: usize) -> Vec<PortId> {
-    let is_operand =
-        |&port: &PortId| parts.ports[port].output.is_none() && Some(port) != unit.trigger;
+    let is_operand = |&port: &PortId| parts.ports[port].output.is_none() && Some(port) != unit.trigger;
     let operands = unit.ports.iter().copied().filter(is_operand).take(count.saturating_sub(1));
     match trigger {
         Trigger::First => unit.trigger.into_iter().chain(operands).collect(),
@@ -59,10 +58,5 @@ pub fn inputs(parts: &Parts, unit: &Unit, trigger: Trigger, count: usize) -> Vec
 }
 
 pub fn outputs(parts: &Parts, unit: &Unit, count: usize) -> Vec<PortId> {
-    unit.ports
-        .iter()
-        .copied()
-        .filter(|&port| parts.ports[port].input.is_none())
-        .take(count)
-        .collect()
+    unit.ports.iter().copied().filter(|&port| parts.ports[port].input.is_none()).take(count).collect()
 }

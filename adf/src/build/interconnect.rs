@@ -14,13 +14,9 @@ impl Builder<'_> {
         let mut rules = Vec::new();
         for (selector, names) in &self.description.sockets {
             let path = Path::from("sockets").join(selector);
-            let bus = |(index, name): (usize, &String)| {
-                self.report.keep(&path.join(index), self.parts.find_bus(name))
-            };
+            let bus = |(index, name): (usize, &String)| self.report.keep(&path.join(index), self.parts.find_bus(name));
             let buses: BusSet = names.0.iter().enumerate().filter_map(bus).collect();
-            rules.extend(
-                self.report.keep(&path, select(&self.parts, selector)).map(|ends| (ends, buses)),
-            );
+            rules.extend(self.report.keep(&path, select(&self.parts, selector)).map(|ends| (ends, buses)));
         }
         // The more ports a rule covers, the sooner it gives way.
         rules.sort_by_key(|(ends, _)| std::cmp::Reverse(ends.len()));
@@ -30,19 +26,17 @@ impl Builder<'_> {
 
         for (index, selectors) in self.description.shared_sockets.iter().enumerate() {
             let path = Path::from("shared_sockets").join(index);
-            let ends = selectors.iter().enumerate().filter_map(|(index, selector)| {
-                self.report.keep(&path.join(index), select(&self.parts, selector))
-            });
+            let ends = selectors
+                .iter()
+                .enumerate()
+                .filter_map(|(index, selector)| self.report.keep(&path.join(index), select(&self.parts, selector)));
             let ends = ends.flatten().sorted().collect_vec();
             let Some(&first) = ends.first() else { continue };
             let shared = Socket { is_shared: ends.len() > 1, ..*self.socket(first) };
             for end in ends {
                 if end.1 != first.1 || self.socket(end).buses != shared.buses {
                     let error = Diagnostic::new("these ports cannot share a socket");
-                    self.report.error(
-                        &path,
-                        error.help("they need the same direction and the same buses"),
-                    );
+                    self.report.error(&path, error.help("they need the same direction and the same buses"));
                 }
                 *self.socket(end) = shared;
             }
@@ -58,27 +52,19 @@ impl Builder<'_> {
     pub(super) fn guards(&mut self) {
         let description = self.description;
         let files = description.registers.iter().chain(&description.immediates);
-        let everywhere = files
-            .filter(|(_, file)| file.guards == Some(true))
-            .map(|(name, _)| name.clone())
-            .collect_vec();
+        let everywhere =
+            files.filter(|(_, file)| file.guards == Some(true)).map(|(name, _)| name.clone()).collect_vec();
         for (id, (name, bus)) in self.parts.buses.keys().zip(&description.buses) {
-            for (index, text) in
-                bus.guards.as_ref().map_or(&everywhere, |list| &list.0).iter().enumerate()
-            {
+            for (index, text) in bus.guards.as_ref().map_or(&everywhere, |list| &list.0).iter().enumerate() {
                 let path = Path::from("buses").join(name).join("guards").join(index);
-                for guard in
-                    self.report.keep(&path, guards_named(&self.parts, text)).unwrap_or_default()
-                {
+                for guard in self.report.keep(&path, guards_named(&self.parts, text)).unwrap_or_default() {
                     let buses = self.parts.guards.entry(guard).or_default();
                     *buses = *buses | BusSet::only(id);
                 }
             }
         }
         for guard in self.parts.guards.keys() {
-            if let (Storage::Register(register), 0) =
-                (guard.storage, self.parts.guard_latency(guard.storage))
-            {
+            if let (Storage::Register(register), 0) = (guard.storage, self.parts.guard_latency(guard.storage)) {
                 let name = &self.parts.files[register.file].name;
                 let error = Diagnostic::new(format!("guards on `{name}` would take no time"))
                     .help("set `guard_latency` to 1, for this file or under `control`");
@@ -93,11 +79,7 @@ impl Builder<'_> {
             self.report.check_name(&path, name);
             let from = self.report.keep(&path.join("from"), self.parts.find_bus(&bridge.from));
             let to = self.report.keep(&path.join("to"), self.parts.find_bus(&bridge.to));
-            self.parts.bridges.extend(from.zip(to).map(|(from, to)| Bridge {
-                name: name.clone(),
-                from,
-                to,
-            }));
+            self.parts.bridges.extend(from.zip(to).map(|(from, to)| Bridge { name: name.clone(), from, to }));
         }
     }
 }
@@ -106,26 +88,18 @@ impl Builder<'_> {
 fn select(parts: &Parts, selector: &str) -> Result<Vec<End>, Diagnostic> {
     let mut words = selector.splitn(3, '.').peekable();
     let owner = words.next().unwrap_or_default();
-    let mut ports = parts
-        .ports
-        .keys()
-        .filter(|&port| parts.owner_name(parts.ports[port].owner) == owner)
-        .collect_vec();
+    let mut ports = parts.ports.keys().filter(|&port| parts.owner_name(parts.ports[port].owner) == owner).collect_vec();
     if !parts.component_names().contains(&owner.to_owned()) {
         return Err(Diagnostic::unknown("unit or register file", owner, parts.component_names()));
     }
-    let direction =
-        |word: &str| Direction::BOTH.into_iter().find(|direction| direction.name() == word);
-    let names_port =
-        |word: &&str| direction(word).is_none() || parts.find_port(&ports, word).is_ok();
+    let direction = |word: &str| Direction::BOTH.into_iter().find(|direction| direction.name() == word);
+    let names_port = |word: &&str| direction(word).is_none() || parts.find_port(&ports, word).is_ok();
     if let Some(name) = words.next_if(names_port) {
         parts.find_port(&ports, name)?;
         ports.retain(|&port| parts.ports[port].name == name);
     }
     let directions = match words.next() {
-        Some(word) => vec![
-            direction(word).ok_or_else(|| Diagnostic::unknown("direction", word, ["in", "out"]))?,
-        ],
+        Some(word) => vec![direction(word).ok_or_else(|| Diagnostic::unknown("direction", word, ["in", "out"]))?],
         None => Direction::BOTH.to_vec(),
     };
     let exists = |&(port, direction): &End| parts.ports[port].socket(direction).is_some();
@@ -143,8 +117,7 @@ fn guards_named(parts: &Parts, text: &str) -> Result<Vec<Guard>, Diagnostic> {
         Some(("!", term)) => (&[true][..], term),
         _ => (&[false, true][..], text),
     };
-    let (owner, member) =
-        term.split_once('.').map_or((term, None), |(owner, member)| (owner, Some(member)));
+    let (owner, member) = term.split_once('.').map_or((term, None), |(owner, member)| (owner, Some(member)));
     let names_port = member.is_some_and(|member| !member.starts_with(|c: char| c.is_ascii_digit()));
     let storages = match (parts.file_named(owner), parts.unit_named(owner), member) {
         (_, Some(unit), Some(port)) if names_port => {
@@ -153,18 +126,13 @@ fn guards_named(parts: &Parts, text: &str) -> Result<Vec<Guard>, Diagnostic> {
         (Some(file), _, Some(index)) => vec![Storage::Register(parts.find_register(file, index)?)],
         (Some(file), _, None) => parts.registers(file).map(Storage::Register).collect(),
         (None, Some(_), _) => {
-            return Err(Diagnostic::new(format!("`{text}` names no port"))
-                .help(format!("write it like `{owner}.out1`")));
+            return Err(
+                Diagnostic::new(format!("`{text}` names no port")).help(format!("write it like `{owner}.out1`"))
+            );
         }
         (None, None, _) => {
-            return Err(Diagnostic::unknown(
-                "register file or unit",
-                owner,
-                parts.component_names(),
-            ));
+            return Err(Diagnostic::unknown("register file or unit", owner, parts.component_names()));
         }
     };
-    Ok(iproduct!(storages, polarities)
-        .map(|(storage, &inverted)| Guard { storage, inverted })
-        .collect())
+    Ok(iproduct!(storages, polarities).map(|(storage, &inverted)| Guard { storage, inverted }).collect())
 }

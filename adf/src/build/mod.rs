@@ -9,8 +9,7 @@ mod units;
 
 use crate::description::{Description, Path, PortKind, Report};
 use crate::{
-    Bus, BusSet, Diagnostic, Diagnostics, Library, Machine, Owner, Parts, Port, PortId, Socket,
-    SocketId, Width,
+    Bus, BusSet, Diagnostic, Diagnostics, Library, Machine, Owner, Parts, Port, PortId, Socket, SocketId, Width,
 };
 
 /// The most ports in a machine, which bounds its units and register files too.
@@ -78,32 +77,13 @@ impl Builder<'_> {
     }
 
     /// A port that reaches every bus, until the `sockets` section says otherwise.
-    fn port(
-        &mut self,
-        path: &Path,
-        name: &str,
-        owner: Owner,
-        kind: PortKind,
-        width: Width,
-    ) -> PortId {
+    fn port(&mut self, path: &Path, name: &str, owner: Owner, kind: PortKind, width: Width) -> PortId {
         self.report.check_name(path, name);
         let first_socket = 2 * self.parts.ports.next_key().as_u32();
-        let socket = |id| Socket {
-            id: SocketId::from_u32(id),
-            buses: self.parts.all_buses(),
-            is_shared: false,
-        };
+        let socket = |id| Socket { id: SocketId::from_u32(id), buses: self.parts.all_buses(), is_shared: false };
         let input = (kind != PortKind::Out).then(|| socket(first_socket));
-        let output =
-            matches!(kind, PortKind::Out | PortKind::InOut).then(|| socket(first_socket + 1));
-        self.parts.ports.push(Port {
-            name: name.to_owned(),
-            owner,
-            width,
-            input,
-            output,
-            no_register: false,
-        })
+        let output = matches!(kind, PortKind::Out | PortKind::InOut).then(|| socket(first_socket + 1));
+        self.parts.ports.push(Port { name: name.to_owned(), owner, width, input, output, no_register: false })
     }
 
     /// Reports the keys that were given although they belong to another kind of component.

@@ -16,17 +16,11 @@ impl Builder<'_> {
         for (name, memory) in &memories {
             let path = Path::from("memories").join(name);
             self.report.check_name(&path, name);
-            let cell =
-                self.report.within(&path, "cell", memory.cell.unwrap_or(Width::BYTE).bits(), 1, 32);
-            let (first, last) =
-                (memory.first.unwrap_or(0), memory.last.unwrap_or(defaults::LAST_ADDRESS));
+            let cell = self.report.within(&path, "cell", memory.cell.unwrap_or(Width::BYTE).bits(), 1, 32);
+            let (first, last) = (memory.first.unwrap_or(0), memory.last.unwrap_or(defaults::LAST_ADDRESS));
             if first > last {
-                let error =
-                    Diagnostic::new(format!("`{name}` starts at {first} but ends at {last}"));
-                self.report.error(
-                    &path,
-                    error.help("`last` is the highest address, and at least `first`"),
-                );
+                let error = Diagnostic::new(format!("`{name}` starts at {first} but ends at {last}"));
+                self.report.error(&path, error.help("`last` is the highest address, and at least `first`"));
             }
             let taken = |id| self.parts.spaces.values().find(|space| space.ids.contains(id));
             if let Some((id, other)) = memory.ids.0.iter().find_map(|id| Some((id, taken(id)?))) {
@@ -47,19 +41,12 @@ impl Builder<'_> {
     pub(super) fn files(&mut self) {
         for (name, file) in &self.description.registers {
             let path = Path::from("registers").join(name);
-            self.refuse_keys(
-                &path,
-                "an immediate unit",
-                &[("extension", file.extension.is_some())],
-            );
+            self.refuse_keys(&path, "an immediate unit", &[("extension", file.extension.is_some())]);
             self.file(&path, name, file, false);
         }
         for (name, file) in &self.description.immediates {
             let path = Path::from("immediates").join(name);
-            let keys = [
-                ("writes", file.writes.is_some()),
-                ("zero_register", file.zero_register.is_some()),
-            ];
+            let keys = [("writes", file.writes.is_some()), ("zero_register", file.zero_register.is_some())];
             self.refuse_keys(&path, "a register file", &keys);
             self.file(&path, name, file, true);
         }
@@ -71,8 +58,7 @@ impl Builder<'_> {
             let error = Diagnostic::new(format!("a register file is also called `{name}`"));
             self.report.error(path, error.help("rename one of them"));
         }
-        if file.size.is_none() && !is_immediate && !self.report.removed.contains(&path.join("size"))
-        {
+        if file.size.is_none() && !is_immediate && !self.report.removed.contains(&path.join("size")) {
             let error = Diagnostic::new(format!("`{name}` has no size"));
             self.report.error(path, error.help("say how many registers it has, as in `size: 16`"));
         }
@@ -91,8 +77,7 @@ impl Builder<'_> {
                 )
             }
         };
-        let (owner, width) =
-            (Owner::File(self.parts.files.next_key()), file.width.unwrap_or(self.width));
+        let (owner, width) = (Owner::File(self.parts.files.next_key()), file.width.unwrap_or(self.width));
         let port = |(name, &kind): (&String, &PortKind)| {
             let path = path.join("ports").join(name);
             if kind == PortKind::Trigger || is_immediate && kind != PortKind::Out {
@@ -109,13 +94,7 @@ impl Builder<'_> {
             size: self.report.within(path, "size", file.size.unwrap_or(1), 1, MOST_REGISTERS),
             width,
             ports,
-            guard_latency: self.report.within(
-                path,
-                "guard_latency",
-                guard_latency,
-                0,
-                LONGEST_GUARD_LATENCY,
-            ),
+            guard_latency: self.report.within(path, "guard_latency", guard_latency, 0, LONGEST_GUARD_LATENCY),
             zero_register: file.zero_register.unwrap_or(false),
             usage: file.usage.unwrap_or_default(),
             immediate: is_immediate.then(|| file.extension.unwrap_or_default()),
@@ -137,8 +116,7 @@ impl Builder<'_> {
         for (name, units) in &description.templates {
             let path = Path::from("templates").join(name);
             self.report.check_name(&path, name);
-            let fields =
-                units.iter().filter_map(|(unit, slots)| self.field(&path.join(unit), unit, slots));
+            let fields = units.iter().filter_map(|(unit, slots)| self.field(&path.join(unit), unit, slots));
             let fields = fields.sorted_by_key(|field| field.file).collect_vec();
             let slots = || fields.iter().flat_map(|field| &field.slots).map(|(slot, _)| slot);
             if let Some(slot) = slots().duplicates().next() {
@@ -153,9 +131,7 @@ impl Builder<'_> {
             }
         }
         // `.adf` lists templates under their units, and so can keep no other order.
-        self.parts
-            .templates
-            .sort_by_key(|template| template.fields.first().map(|field| field.file));
+        self.parts.templates.sort_by_key(|template| template.fields.first().map(|field| field.file));
         self.parts.empty_template |= self.parts.templates.is_empty();
     }
 
@@ -165,21 +141,15 @@ impl Builder<'_> {
         for (slot, &bits) in slots {
             self.report.within(path, slot, bits, 1, Width::MAX.bits());
             if !known().contains(slot) {
-                self.report.error(
-                    &path.join(slot),
-                    Diagnostic::unknown("bus or immediate slot", slot, known()),
-                );
+                self.report.error(&path.join(slot), Diagnostic::unknown("bus or immediate slot", slot, known()));
             }
         }
         if slots.is_empty() {
             let error = Diagnostic::new(format!("the template gives `{unit}` no bits"));
             self.report.error(path, error.help("list the slots, as in `{ B1: 16, B2: 16 }`"));
         }
-        let file = (self
-            .parts
-            .file_named(unit)
-            .filter(|_| description.immediates.contains_key(unit)))
-        .ok_or_else(|| Diagnostic::unknown("immediate unit", unit, description.immediates.keys()));
+        let file = (self.parts.file_named(unit).filter(|_| description.immediates.contains_key(unit)))
+            .ok_or_else(|| Diagnostic::unknown("immediate unit", unit, description.immediates.keys()));
         let slots = slots.iter().map(|(slot, &bits)| (slot.clone(), bits.min(64))).collect();
         Some(Field { file: self.report.keep(path, file)?, slots })
     }

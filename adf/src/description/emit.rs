@@ -11,12 +11,10 @@ const LINE: usize = 100;
 /// Lists that have a meaning when they are empty; elsewhere empty is the default.
 const MEANINGFUL_WHEN_EMPTY: [&str; 5] = ["guards", "ops", "ports", "holds", "memories"];
 /// Sections whose entries are named by the user.
-const SECTIONS: [&str; 7] =
-    ["buses", "registers", "immediates", "units", "sockets", "memories", "holds"];
+const SECTIONS: [&str; 7] = ["buses", "registers", "immediates", "units", "sockets", "memories", "holds"];
 
 pub(crate) fn write_yaml(value: &impl Serialize) -> String {
-    let Ok(Value::Mapping(document)) = serde_yaml::to_value(value).map(|value| tidy(value, ""))
-    else {
+    let Ok(Value::Mapping(document)) = serde_yaml::to_value(value).map(|value| tidy(value, "")) else {
         unreachable!("descriptions are structs of plain data")
     };
     let mut text = String::new();
@@ -27,17 +25,15 @@ pub(crate) fn write_yaml(value: &impl Serialize) -> String {
 /// Drops absent values, and the brackets around a lone latency, range or result.
 fn tidy(value: Value, key: &str) -> Value {
     match value {
-        Value::Sequence(mut items) if items.len() == 1 && ["latency", "out"].contains(&key) => {
-            items.remove(0)
-        }
+        Value::Sequence(mut items) if items.len() == 1 && ["latency", "out"].contains(&key) => items.remove(0),
         Value::Sequence(items) => items.into_iter().map(|item| tidy(item, "")).collect(),
         Value::Mapping(entries) => {
             let named = SECTIONS.contains(&key);
             let entry = |(name, value): (Value, Value)| {
                 let field = name.as_str().filter(|_| !named).unwrap_or_default();
                 let value = tidy(value, field);
-                let is_empty = value.as_sequence().is_some_and(Vec::is_empty)
-                    || value.as_mapping().is_some_and(Mapping::is_empty);
+                let is_empty =
+                    value.as_sequence().is_some_and(Vec::is_empty) || value.as_mapping().is_some_and(Mapping::is_empty);
                 let needless = is_empty && !named && !MEANINGFUL_WHEN_EMPTY.contains(&field);
                 (!value.is_null() && !needless).then_some((name, value))
             };
@@ -54,19 +50,16 @@ fn block(entries: &Mapping, depth: usize, text: &mut String) {
         let line = format!("{head} {}\n", flow(value));
         let fits = line.len() <= LINE && !line.contains("\\n");
         match value {
-            Value::Mapping(inner)
-                if !inner.is_empty() && (!fits || depth == 0 && key != "control") =>
-            {
+            Value::Mapping(inner) if !inner.is_empty() && (!fits || depth == 0 && key != "control") => {
                 *text += &format!("{head}\n");
                 block(inner, depth + 1, text);
             }
             Value::Sequence(items) if !fits => {
                 *text += &format!("{head} [\n");
-                let lines =
-                    items.iter().map(|item| format!("{},", flow(item))).coalesce(|line, item| {
-                        let has_room = indent.len() + line.len() + item.len() + 3 <= LINE;
-                        if has_room { Ok(format!("{line} {item}")) } else { Err((line, item)) }
-                    });
+                let lines = items.iter().map(|item| format!("{},", flow(item))).coalesce(|line, item| {
+                    let has_room = indent.len() + line.len() + item.len() + 3 <= LINE;
+                    if has_room { Ok(format!("{line} {item}")) } else { Err((line, item)) }
+                });
                 lines.for_each(|line| *text += &format!("{indent}  {line}\n"));
                 *text += &format!("{indent}  ]\n");
             }
@@ -87,9 +80,7 @@ fn flow(value: &Value) -> String {
             let entry = |(key, value)| format!("{}: {}", flow(key), flow(value));
             format!("{{ {} }}", entries.iter().map(entry).join(", "))
         }
-        Value::String(text)
-            if !text.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c)) =>
-        {
+        Value::String(text) if !text.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c)) => {
             // Rust's escapes are YAML's, but for the braces in `\u{…}`.
             let escape = |c: char| match c {
                 '"' | '\\' | '\n' => c.escape_default().to_string(),
@@ -98,8 +89,6 @@ fn flow(value: &Value) -> String {
             };
             format!("\"{}\"", text.chars().map(escape).join(""))
         }
-        scalar => {
-            serde_yaml::to_string(scalar).expect("a scalar can be written").trim_end().to_owned()
-        }
+        scalar => serde_yaml::to_string(scalar).expect("a scalar can be written").trim_end().to_owned(),
     }
 }

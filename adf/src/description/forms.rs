@@ -122,9 +122,10 @@ impl TryFrom<Text> for Cycles {
                 None => Some(number(start)?..number(end)?),
             },
         };
-        range().filter(|range| !range.is_empty()).map(Self).ok_or_else(|| {
-            format!("`{text}` is not a range of cycles; write `2`, `0..3` or `0..=2`")
-        })
+        range()
+            .filter(|range| !range.is_empty())
+            .map(Self)
+            .ok_or_else(|| format!("`{text}` is not a range of cycles; write `2`, `0..3` or `0..=2`"))
     }
 }
 

@@ -95,7 +95,7 @@ pub(crate) type Holds = IndexMap<Text, OneOrMany<Cycles>>;
 
 /// What sets one operation apart from the others of its unit.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(default, deny_unknown_fields, expecting = "settings such as `{ latency: 3 }`")]
 pub(crate) struct Op {
     #[serde(rename = "in")]
     pub inputs: Option<OneOrMany<String>>,

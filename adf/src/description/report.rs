@@ -39,12 +39,7 @@ pub(crate) struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub fn new(source: &'a str) -> Self {
-        Self {
-            source,
-            places: FxHashMap::default(),
-            removed: Vec::new(),
-            diagnostics: Diagnostics::default(),
-        }
+        Self { source, places: FxHashMap::default(), removed: Vec::new(), diagnostics: Diagnostics::default() }
     }
 
     pub fn locate(&mut self, path: &Path, bytes: Range<usize>) {

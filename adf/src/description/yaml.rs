@@ -16,9 +16,7 @@ const DEEPEST: usize = 32;
 const MOST_VALUES: usize = 1_000_000;
 
 /// What could be understood of `text`. The report holds the errors for the rest.
-pub(crate) fn read_yaml<T: DeserializeOwned + Default>(
-    text: &str,
-) -> Result<(T, Report<'_>), Diagnostics> {
+pub(crate) fn read_yaml<T: DeserializeOwned + Default>(text: &str) -> Result<(T, Report<'_>), Diagnostics> {
     let mut report = Report::new(text);
     locate_values(text, &mut report)?;
     let mut document: Lenient = serde_yaml::from_str(text).map_err(|error| {
@@ -56,9 +54,7 @@ impl<'de> serde::Deserialize<'de> for Lenient {
             Other(Value),
         }
         Ok(Self(match Shape::deserialize(deserializer)? {
-            Shape::Mapping(entries) => {
-                Value::Mapping(entries.into_iter().map(|(key, value)| (key, value.0)).collect())
-            }
+            Shape::Mapping(entries) => Value::Mapping(entries.into_iter().map(|(key, value)| (key, value.0)).collect()),
             Shape::Other(value) => value,
         }))
     }
@@ -92,19 +88,17 @@ fn explain(message: &str) -> Diagnostic {
     let mut names = message.split('`').skip(1).step_by(2);
     let kinds = [("unknown field", "key"), ("unknown variant", "value")];
     match (kinds.iter().find(|(prefix, _)| message.starts_with(prefix)), names.next()) {
+        (Some((_, kind)), Some(name)) if name.contains(')') => Diagnostic::new(format!("unknown {kind} `{name}`"))
+            .help("inside `{ }` a comma ends a value, so put the expression in quotes"),
         (Some((_, kind)), Some(name)) => Diagnostic::unknown(kind, name, names),
         _ => {
             let expected = |what: &str| match what {
                 "u32" | "u64" => "a whole number from 0 up".to_owned(),
-                _ if what.starts_with("struct") || what == "a map" => {
-                    "`key: value` pairs".to_owned()
-                }
+                _ if what.starts_with("struct") || what == "a map" => "`key: value` pairs".to_owned(),
                 _ => what.replace("a sequence", "a list in `[ ]`"),
             };
             match message.split_once(", expected ") {
-                Some((found, what)) => {
-                    Diagnostic::new(found).help(format!("expected {}", expected(what)))
-                }
+                Some((found, what)) => Diagnostic::new(found).help(format!("expected {}", expected(what))),
                 None => Diagnostic::new(message),
             }
         }
@@ -143,8 +137,7 @@ fn locate_values(text: &str, report: &mut Report) -> Result<(), Diagnostic> {
         })?;
         let name = match &event {
             Event::SequenceEnd | Event::MappingEnd => {
-                anchor_sizes
-                    .extend(open.pop().map(|done| (done.anchor, values - done.values_before)));
+                anchor_sizes.extend(open.pop().map(|done| (done.anchor, values - done.values_before)));
                 continue;
             }
             Event::Scalar(_, _, _, Some(tag)) if !tag.is_yaml_core_schema() => {
@@ -162,10 +155,8 @@ fn locate_values(text: &str, report: &mut Report) -> Result<(), Diagnostic> {
         };
         values += 1;
         if open.len() > DEEPEST || values > MOST_VALUES {
-            let limits =
-                format!("{DEEPEST} levels and {MOST_VALUES} values, with aliases expanded");
-            return Err(Diagnostic::new(format!("the document is past the limit of {limits}"))
-                .at(bytes(span)));
+            let limits = format!("{DEEPEST} levels and {MOST_VALUES} values, with aliases expanded");
+            return Err(Diagnostic::new(format!("the document is past the limit of {limits}")).at(bytes(span)));
         }
         let path = open.last_mut().map(|parent| parent.advance(name, bytes(span), report));
         let (next, anchor) = match event {

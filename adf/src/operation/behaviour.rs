@@ -41,15 +41,13 @@ impl Access {
 
     /// The value that the cells make, given a way to read the one at each offset.
     pub fn join(self, cell: Width, read: impl Fn(u64) -> u32) -> u64 {
-        let part =
-            |offset: u8| u64::from(read(offset.into())).unbounded_shl(self.shift(offset, cell));
+        let part = |offset: u8| u64::from(read(offset.into())).unbounded_shl(self.shift(offset, cell));
         (0..self.cells).fold(0, |value, offset| value | part(offset))
     }
 
     /// The cells of `value`, from the lowest address.
     pub fn split(self, cell: Width, value: u64) -> impl Iterator<Item = u32> {
-        (0..self.cells)
-            .map(move |offset| cell.cut(value.unbounded_shr(self.shift(offset, cell))) as u32)
+        (0..self.cells).map(move |offset| cell.cut(value.unbounded_shr(self.shift(offset, cell))) as u32)
     }
 }
 
@@ -129,9 +127,7 @@ impl Node {
         use Node::*;
         match self {
             Constant(_) | Input(_) | Cycle | ProgramCounter | State(_) => SmallVec::new(),
-            Lookup { index: a, .. } | Trap { when: a, .. } | SetState { value: a, .. } => {
-                SmallVec::from_iter([a])
-            }
+            Lookup { index: a, .. } | Trap { when: a, .. } | SetState { value: a, .. } => SmallVec::from_iter([a]),
             Apply { a, b, .. }
             | Load { when: a, address: b, .. }
             | Output { when: a, byte: b }
@@ -149,8 +145,7 @@ impl Node {
     /// Whether it matters even if nothing uses its value.
     pub fn has_effect(&self) -> bool {
         use Node::*;
-        matches!(self, Load { .. } | Trap { .. } | SetState { .. } | Store { .. } | Output { .. })
-            || self.is_control()
+        matches!(self, Load { .. } | Trap { .. } | SetState { .. } | Store { .. } | Output { .. }) || self.is_control()
     }
 
     pub fn is_control(&self) -> bool {
@@ -215,8 +210,16 @@ impl Behaviour {
 
     /// Whether its results depend on its inputs alone, and nothing else comes of running it.
     pub fn is_pure(&self) -> bool {
-        !self.any(|node| {
-            node.has_effect() || matches!(node, Node::State(_) | Node::Cycle | Node::ProgramCounter)
+        !self.any(|node| node.has_effect() || matches!(node, Node::State(_) | Node::Cycle | Node::ProgramCounter))
+    }
+
+    /// A primitive that looks for the sign of an input above the top of the input's port.
+    pub fn misreads_narrow_input(&self) -> Option<Primitive> {
+        self.nodes.values().find_map(|node| {
+            let &Node::Apply { primitive, width, a, b } = node else { return None };
+            let is_narrow = |node: NodeId| matches!(self.nodes[node], Node::Input(_)) && self.bits[node] < width;
+            (primitive.reads_signs() && (is_narrow(a) || is_narrow(b) && primitive != Primitive::ShrSigned))
+                .then_some(primitive)
         })
     }
 
@@ -241,9 +244,7 @@ impl Behaviour {
                     need(a, wanted);
                     need(b, wanted);
                 }
-                Node::Load { address, .. } | Node::Jump { target: address, .. } => {
-                    need(address, of_address(address))
-                }
+                Node::Load { address, .. } | Node::Jump { target: address, .. } => need(address, of_address(address)),
                 Node::Store { access, address, value, .. } => {
                     need(address, of_address(address));
                     need(value, Width::clamped(u32::from(access.cells) * cell.bits()));
@@ -256,11 +257,7 @@ impl Behaviour {
     }
 
     /// Runs it outside a machine, where there is no program counter.
-    pub fn run<E: Environment>(
-        &self,
-        inputs: &[u64],
-        environment: &mut E,
-    ) -> Result<SmallVec<[u64; 2]>, E::Error> {
+    pub fn run<E: Environment>(&self, inputs: &[u64], environment: &mut E) -> Result<SmallVec<[u64; 2]>, E::Error> {
         let mut values = SmallVec::<[u64; 16]>::new();
         for (id, node) in &self.nodes {
             let value = |node: &NodeId| values[node.index()];

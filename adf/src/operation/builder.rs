@@ -132,8 +132,7 @@ impl Builder {
         let mut needed = SecondaryMap::<NodeId, bool>::new();
         outputs.iter().for_each(|&output| needed[output] = true);
         for (id, node) in self.nodes.iter().rev() {
-            let never =
-                matches!(*node, Node::Trap { when, .. } if self.as_constant(when) == Some(0));
+            let never = matches!(*node, Node::Trap { when, .. } if self.as_constant(when) == Some(0));
             needed[id] |= node.has_effect() && !never;
             if needed[id] {
                 node.arguments().into_iter().for_each(|argument| needed[argument] = true);

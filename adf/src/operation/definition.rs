@@ -105,9 +105,7 @@ impl Definition {
             elaborator.body(body).map_err(|error| (Part::Body, error))?;
         }
         (self.outputs.0.iter().enumerate())
-            .map(|(index, text)| {
-                elaborator.output(text).map_err(|error| (Part::Output(index), error))
-            })
+            .map(|(index, text)| elaborator.output(text).map_err(|error| (Part::Output(index), error)))
             .collect()
     }
 
@@ -115,8 +113,7 @@ impl Definition {
     pub(crate) fn check(&self, path: &Path, report: &mut Report) -> bool {
         let names = self.inputs.iter().chain(self.state.keys()).chain(self.tables.keys());
         let problem = if self.inputs.is_empty() {
-            Diagnostic::new("an operation needs an input, because a move to it is the trigger")
-                .help("add `in: [a]`")
+            Diagnostic::new("an operation needs an input, because a move to it is the trigger").help("add `in: [a]`")
         } else if self.input_count().max(self.output_count()) > Self::MOST_OPERANDS {
             let most = Self::MOST_OPERANDS;
             Diagnostic::new(format!("an operation has at most {most} inputs and {most} outputs"))
@@ -125,15 +122,12 @@ impl Definition {
         } else if self.body.is_none() && self.outputs.0.is_empty() {
             Diagnostic::new("the operation does nothing").help("give it `out:`, `do:` or both")
         } else {
-            let Err((part, error)) = self.run(&Context::default(), &mut Builder::default(), |i| i)
-            else {
+            let Err((part, error)) = self.run(&Context::default(), &mut Builder::default(), |i| i) else {
                 return true;
             };
             let (path, text) = match part {
                 Part::Body => (path.join("do"), self.body.as_deref().unwrap_or_default()),
-                Part::Output(index) => {
-                    (path.join("out").join(index), self.outputs.0[index].as_str())
-                }
+                Part::Output(index) => (path.join("out").join(index), self.outputs.0[index].as_str()),
             };
             report.inside(&path, text, error);
             return false;

@@ -52,8 +52,7 @@ impl<'a> Elaborator<'a> {
 
     pub(super) fn function(&mut self, call: Pair<'a, Rule>) -> Result<Term> {
         let (name, arguments) = split_call(&call, "function", FUNCTIONS)?;
-        let values: Vec<Term> =
-            arguments.iter().map(|argument| self.expression(argument.clone())).try_collect()?;
+        let values: Vec<Term> = arguments.iter().map(|argument| self.expression(argument.clone())).try_collect()?;
         let width = self.definition.width();
         Ok(match (name, values.as_slice()) {
             ("cycle", _) => self.leaf(Node::Cycle),
@@ -89,11 +88,9 @@ impl<'a> Elaborator<'a> {
                 let high = self.constant(arguments[1].clone())?;
                 let low = self.constant(arguments[2].clone())?;
                 if low > high || high >= a.width.bits().into() {
-                    return Err(Diagnostic::new(format!(
-                        "no bits {high} down to {low} in this value"
-                    ))
-                    .at_pair(&call)
-                    .help("write `bits(value, high, low)`"));
+                    return Err(Diagnostic::new(format!("no bits {high} down to {low} in this value"))
+                        .at_pair(&call)
+                        .help("write `bits(value, high, low)`"));
                 }
                 let shifted = self.builder.apply_constant(ShrUnsigned, a, low);
                 self.builder.apply_constant(And, shifted, u64::MAX >> (63 - (high - low)))
@@ -149,9 +146,7 @@ impl<'a> Elaborator<'a> {
         };
         match *values {
             [a] if is_float(a) => Ok(self.builder.apply_constant(primitive, a, 0)),
-            [a, b] if !converts && is_float(a) && a.width == b.width => {
-                Ok(self.builder.apply(primitive, a, b))
-            }
+            [a, b] if !converts && is_float(a) && a.width == b.width => Ok(self.builder.apply(primitive, a, b)),
             [a, b] if converts && is_float(a) => match self.builder.as_constant(b.node) {
                 Some(bits @ (32 | 64)) => {
                     let result = self.builder.apply_constant(primitive, a, bits);
@@ -211,31 +206,23 @@ impl<'a> Elaborator<'a> {
     fn access(&mut self, name: &str, cells: &Pair<'a, Rule>) -> Result<Access> {
         let order = if name.ends_with("_le") { ByteOrder::Little } else { ByteOrder::Big };
         match self.constant(cells.clone())? {
-            cells if cells.is_power_of_two() && cells <= MOST_CELLS => {
-                Ok(Access { cells: cells as u8, order })
+            cells if cells.is_power_of_two() && cells <= MOST_CELLS => Ok(Access { cells: cells as u8, order }),
+            _ => {
+                Err(Diagnostic::new(format!("an access moves 1, 2, 4 … {MOST_CELLS} addressable units")).at_pair(cells))
             }
-            _ => Err(Diagnostic::new(format!(
-                "an access moves 1, 2, 4 … {MOST_CELLS} addressable units"
-            ))
-            .at_pair(cells)),
         }
     }
 }
 
 /// The name and arguments of a call, if `table` lists that name with that many.
-fn split_call<'a>(
-    call: &Pair<'a, Rule>,
-    kind: &str,
-    table: [&str; 4],
-) -> Result<(&'a str, Vec<Pair<'a, Rule>>)> {
+fn split_call<'a>(call: &Pair<'a, Rule>, kind: &str, table: [&str; 4]) -> Result<(&'a str, Vec<Pair<'a, Rule>>)> {
     let mut parts = call.clone().into_inner();
     let name = next(&mut parts);
     let arguments = parts.collect_vec();
     match table.iter().position(|names| names.split_whitespace().contains(&name.as_str())) {
         Some(count) if count == arguments.len() => Ok((name.as_str(), arguments)),
         Some(count) => {
-            let message =
-                format!("`{}` takes {count} arguments, not {}", name.as_str(), arguments.len());
+            let message = format!("`{}` takes {count} arguments, not {}", name.as_str(), arguments.len());
             Err(Diagnostic::new(message).at_pair(call))
         }
         None => {

@@ -89,9 +89,8 @@ impl<'a> Elaborator<'a> {
     }
 
     fn statement(&mut self, pair: Pair<'a, Rule>) -> Result<()> {
-        let is_keyword = |part: &Pair<Rule>| {
-            matches!(part.as_rule(), Rule::let_keyword | Rule::if_keyword | Rule::for_keyword)
-        };
+        let is_keyword =
+            |part: &Pair<Rule>| matches!(part.as_rule(), Rule::let_keyword | Rule::if_keyword | Rule::for_keyword);
         let mut parts = pair.clone().into_inner().filter(|part| !is_keyword(part));
         match pair.as_rule() {
             Rule::binding => {
@@ -190,17 +189,13 @@ impl<'a> Elaborator<'a> {
         let atom = next(&mut parts);
         let malformed = || Diagnostic::new("not a number of at most 64 bits").at_pair(&atom);
         let mut value = match atom.as_rule() {
-            Rule::integer => {
-                self.literal(parse_integer(atom.as_str()).ok_or_else(malformed)? as u64)
-            }
+            Rule::integer => self.literal(parse_integer(atom.as_str()).ok_or_else(malformed)? as u64),
             Rule::float => {
                 let width = self.definition.width().max(Width::WORD);
                 let value = atom.as_str().parse().map_err(|_| malformed())?;
                 self.builder.constant(float::encode(width, value), width)
             }
-            Rule::name if atom.as_str() == "cell_bits" => {
-                self.literal(self.context.cell.bits().into())
-            }
+            Rule::name if atom.as_str() == "cell_bits" => self.literal(self.context.cell.bits().into()),
             Rule::name => self.variables[self.variable(&atom)?].value,
             Rule::call => self.function(atom)?,
             Rule::element => self.element(atom)?,
@@ -247,13 +242,11 @@ impl<'a> Elaborator<'a> {
     }
 
     fn variable(&self, name: &Pair<Rule>) -> Result<usize> {
-        self.variables.iter().rposition(|variable| variable.name == name.as_str()).ok_or_else(
-            || {
-                let variables = self.variables.iter().map(|variable| variable.name);
-                let tables = self.definition.tables.keys().map(String::as_str);
-                Diagnostic::unknown("name", name.as_str(), variables.chain(tables)).at_pair(name)
-            },
-        )
+        self.variables.iter().rposition(|variable| variable.name == name.as_str()).ok_or_else(|| {
+            let variables = self.variables.iter().map(|variable| variable.name);
+            let tables = self.definition.tables.keys().map(String::as_str);
+            Diagnostic::unknown("name", name.as_str(), variables.chain(tables)).at_pair(name)
+        })
     }
 
     fn burn_fuel(&mut self, pair: &Pair<Rule>) -> Result<()> {
@@ -268,7 +261,13 @@ impl<'a> Elaborator<'a> {
 
 fn parse(rule: Rule, text: &str) -> Result<Pairs<'_, Rule>> {
     check_nesting(text)?;
-    Grammar::parse(rule, text).map_err(Diagnostic::from_pest)
+    Grammar::parse(rule, text).map_err(|error| {
+        let error = Diagnostic { message: "syntax error".to_owned(), ..Diagnostic::from_pest(error) };
+        error.help(match rule {
+            Rule::body => "a statement is `let x = …;`, `x = …;`, `if … { }`, `for i in 0..n { }` or a command",
+            _ => "a result is one expression; statements go under `do`",
+        })
+    })
 }
 
 pub(super) fn next<'a>(parts: &mut impl Iterator<Item = Pair<'a, Rule>>) -> Pair<'a, Rule> {

@@ -57,9 +57,7 @@ impl Library {
     }
 
     pub(crate) fn to_file(&self) -> LibraryFile {
-        let owned = |(name, definition): (&String, &Arc<Definition>)| {
-            (name.clone(), Definition::clone(definition))
-        };
+        let owned = |(name, definition): (&String, &Arc<Definition>)| (name.clone(), Definition::clone(definition));
         LibraryFile { operations: self.custom.iter().map(owned).collect() }
     }
 
@@ -78,12 +76,11 @@ struct Family {
 }
 
 static BUILT_IN: LazyLock<IndexMap<String, Arc<Definition>>> = LazyLock::new(|| {
-    let families: Vec<Family> = serde_yaml::from_str(include_str!("../../operations.yaml"))
-        .expect("the built-in operations are valid YAML");
+    let families: Vec<Family> =
+        serde_yaml::from_str(include_str!("../../operations.yaml")).expect("the built-in operations are valid YAML");
     let mut all = IndexMap::new();
     for family in &families {
-        for ((stem, definition), (ending, &width)) in iproduct!(&family.operations, &family.endings)
-        {
+        for ((stem, definition), (ending, &width)) in iproduct!(&family.operations, &family.endings) {
             let definition = Definition { width: Some(width), ..definition.clone() };
             all.insert(format!("{stem}{ending}"), Arc::new(definition));
         }
@@ -98,17 +95,11 @@ fn vector_accesses() -> impl Iterator<Item = (String, Definition)> {
     iproduct!(elements, [2, 4, 8]).flat_map(|((letter, cells), count)| {
         let load = |index| format!("load_be(a + {}, {cells})", index * cells);
         let signed = |index| format!("sext({}, {cells} * cell_bits)", load(index));
-        let loads = |outputs| Definition {
-            inputs: vec!["a".to_owned()],
-            outputs: OneOrMany(outputs),
-            ..Definition::default()
-        };
+        let loads =
+            |outputs| Definition { inputs: vec!["a".to_owned()], outputs: OneOrMany(outputs), ..Definition::default() };
         let store = |index| format!("store_be(a + {}, {cells}, v{index});", index * cells);
         let stores = Definition {
-            inputs: ["a".to_owned()]
-                .into_iter()
-                .chain((0..count).map(|i| format!("v{i}")))
-                .collect(),
+            inputs: ["a".to_owned()].into_iter().chain((0..count).map(|i| format!("v{i}"))).collect(),
             body: Some((0..count).map(store).join(" ")),
             ..Definition::default()
         };

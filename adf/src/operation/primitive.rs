@@ -86,8 +86,8 @@ impl Primitive {
             LeSigned => (signed(a) <= signed(b)).into(),
             LtUnsigned => (a < b).into(),
             LeUnsigned => (a <= b).into(),
-            FloatAdd | FloatSub | FloatMul | FloatDiv | FloatSqrt | FloatEq | FloatLt | FloatLe
-            | SignedToFloat | UnsignedToFloat | FloatToSigned | FloatToUnsigned | FloatToFloat => {
+            FloatAdd | FloatSub | FloatMul | FloatDiv | FloatSqrt | FloatEq | FloatLt | FloatLe | SignedToFloat
+            | UnsignedToFloat | FloatToSigned | FloatToUnsigned | FloatToFloat => {
                 return float::apply(self, width, a, b);
             }
         })
@@ -97,6 +97,19 @@ impl Primitive {
         use Primitive::*;
         matches!(self, Add | Mul | MulHighSigned | MulHighUnsigned | And | Or | Xor | Eq | Ne)
             || matches!(self, FloatAdd | FloatMul | FloatEq)
+    }
+
+    pub fn reads_floats(self) -> bool {
+        use Primitive::*;
+        matches!(self, FloatAdd | FloatSub | FloatMul | FloatDiv | FloatSqrt | FloatEq | FloatLt | FloatLe)
+            || matches!(self, FloatToSigned | FloatToUnsigned | FloatToFloat)
+    }
+
+    /// Whether the top bit of its arguments is a sign.
+    pub fn reads_signs(self) -> bool {
+        use Primitive::*;
+        self.reads_floats()
+            || matches!(self, MulHighSigned | DivSigned | RemSigned | ShrSigned | LtSigned | LeSigned | SignedToFloat)
     }
 
     /// Whether the result is just `a`, whatever value of at most `a_bits` that is.

@@ -37,14 +37,8 @@ const SCHEMA: &[(&str, &str)] = &[
     ("resource reads writes", "start-cycle cycles"),
     ("register-file", "type size width max-reads max-writes guard-latency port zero-register"),
     ("address-space", "width min-address max-address shared-memory numerical-id"),
-    (
-        "global-control-unit",
-        "port special-port return-address ctrl-operation address-space delay-slots guard-latency",
-    ),
-    (
-        "immediate-unit",
-        "type size width max-reads max-writes guard-latency latency extension port template",
-    ),
+    ("global-control-unit", "port special-port return-address ctrl-operation address-space delay-slots guard-latency"),
+    ("immediate-unit", "type size width max-reads max-writes guard-latency latency extension port template"),
     ("template", "slot"),
     ("slot", "name width"),
 ];
@@ -52,18 +46,13 @@ const SCHEMA: &[(&str, &str)] = &[
 const SKIPPED: [&str; 3] = ["and-expr", "or-expr", "ota-format"];
 
 pub(crate) fn read(text: &str) -> Result<(Description, Report<'_>), Diagnostics> {
-    let document = Document::parse(text).map_err(|error| {
-        Diagnostic::new(format!("invalid XML: {error}")).at_line(error.pos().row)
-    })?;
+    let document = Document::parse(text)
+        .map_err(|error| Diagnostic::new(format!("invalid XML: {error}")).at_line(error.pos().row))?;
     let root = document.root_element();
     if !root.has_tag_name("adf") {
         return Err(Diagnostic::new("the root element is not `adf`").at(head(root)).into());
     }
-    let mut reader = Reader {
-        report: Report::new(text),
-        machine: Description::default(),
-        sockets: Named::new(),
-    };
+    let mut reader = Reader { report: Report::new(text), machine: Description::default(), sockets: Named::new() };
     reader.check_elements(root, 0);
     reader.machine(root);
     Ok((reader.machine, reader.report))
@@ -119,10 +108,7 @@ impl Reader<'_> {
     fn check_elements(&mut self, node: Node, depth: usize) {
         const DEEPEST: usize = 8;
         let tag = node.tag_name().name();
-        let allowed = SCHEMA
-            .iter()
-            .find(|(parents, _)| parents.split(' ').contains(&tag))
-            .map_or("", |entry| entry.1);
+        let allowed = SCHEMA.iter().find(|(parents, _)| parents.split(' ').contains(&tag)).map_or("", |entry| entry.1);
         for child in node.children().filter(Node::is_element) {
             let name = child.tag_name().name();
             if depth > DEEPEST || !allowed.split_whitespace().contains(&name) {
@@ -134,12 +120,7 @@ impl Reader<'_> {
     }
 
     /// A child that must be there, and is read by `parse`.
-    fn required<T>(
-        &mut self,
-        node: Node,
-        tag: &'static str,
-        parse: impl Fn(&str) -> Result<T, String>,
-    ) -> Option<T> {
+    fn required<T>(&mut self, node: Node, tag: &'static str, parse: impl Fn(&str) -> Result<T, String>) -> Option<T> {
         let Some(element) = child(node, tag) else {
             let error = Diagnostic::new(format!("`{}` lacks `<{tag}>`", node.tag_name().name()));
             self.error(node, error);
@@ -162,8 +143,7 @@ impl Reader<'_> {
 
     fn keyword<T: DeserializeOwned>(&mut self, node: Node, tag: &'static str) -> Option<T> {
         self.required(node, tag, |text| {
-            T::deserialize(text.into_deserializer())
-                .map_err(|error: value::Error| error.to_string())
+            T::deserialize(text.into_deserializer()).map_err(|error: value::Error| error.to_string())
         })
     }
 
@@ -180,64 +160,47 @@ impl Reader<'_> {
             let path = path.join(name(element));
             self.report.locate(&path, head(element));
             if all.insert(name(element), read(self, element, &path)).is_some() {
-                self.error(
-                    element,
-                    Diagnostic::new(format!("`{}` appears twice", name(element)))
-                        .help("rename one"),
-                );
+                self.error(element, Diagnostic::new(format!("`{}` appears twice", name(element))).help("rename one"));
             }
         }
         all
     }
 
     fn machine(&mut self, root: Node) {
-        self.machine.flags = FLAGS
-            .iter()
-            .filter(|(tag, _)| child(root, tag).is_some())
-            .map(|&(_, flag)| flag)
-            .collect();
+        self.machine.flags =
+            FLAGS.iter().filter(|(tag, _)| child(root, tag).is_some()).map(|&(_, flag)| flag).collect();
         self.machine.byte_order = child(root, "little-endian").is_none().then_some(ByteOrder::Big);
         self.machine.buses = self.named(root, "bus", &"buses".into(), Self::bus);
         self.sockets = self.named(root, "socket", &"socket".into(), Self::socket);
-        self.machine.bridges =
-            self.named(root, "bridge", &"bridges".into(), |_, node, _| description::Bridge {
-                from: child_text(node, "reads-from").unwrap_or_default(),
-                to: child_text(node, "writes-to").unwrap_or_default(),
-            });
+        self.machine.bridges = self.named(root, "bridge", &"bridges".into(), |_, node, _| description::Bridge {
+            from: child_text(node, "reads-from").unwrap_or_default(),
+            to: child_text(node, "writes-to").unwrap_or_default(),
+        });
         self.machine.units = self.named(root, "function-unit", &"units".into(), Self::unit);
         self.machine.control = Some(match child(root, "global-control-unit") {
             Some(node) => ShortOr::Full(self.control(node)),
             None => ShortOr::Short(false),
         });
         self.machine.registers = self.named(root, "register-file", &"registers".into(), Self::file);
-        self.machine.immediates =
-            self.named(root, "immediate-unit", &"immediates".into(), Self::file);
-        self.machine.memories =
-            Some(self.named(root, "address-space", &"memories".into(), Self::memory));
+        self.machine.immediates = self.named(root, "immediate-unit", &"immediates".into(), Self::file);
+        self.machine.memories = Some(self.named(root, "address-space", &"memories".into(), Self::memory));
         self.machine.immediate_slots = children(root, "immediate-slot").map(name).collect();
         self.machine.empty_template = Some(child(root, "template").is_some());
         children(root, "immediate-unit").for_each(|unit| self.templates(unit));
-        let users = self
-            .sockets
-            .values()
-            .filter(|socket| socket.direction.is_some())
-            .map(|socket| &socket.users);
+        let users = self.sockets.values().filter(|socket| socket.direction.is_some()).map(|socket| &socket.users);
         self.machine.shared_sockets = users.filter(|users| users.len() > 1).cloned().collect();
     }
 
     fn bus(&mut self, node: Node, path: &Path) -> description::Bus {
         let mut guards = Vec::new();
-        for expression in
-            children(node, "guard").filter_map(|guard| child(guard, "simple-expr inverted-expr"))
-        {
+        for expression in children(node, "guard").filter_map(|guard| child(guard, "simple-expr inverted-expr")) {
             let polarity = if expression.has_tag_name("simple-expr") { '?' } else { '!' };
             let term = child(expression, "bool unit").unwrap_or(expression);
             let part = |tags| child_text(term, tags).unwrap_or_default();
             self.report.locate(&path.join("guards").join(guards.len()), head(term));
             guards.push(format!("{polarity}{}.{}", part("name"), part("index port")));
         }
-        let immediate =
-            self.required(node, "short-immediate", |_| Ok(())).and(child(node, "short-immediate"));
+        let immediate = self.required(node, "short-immediate", |_| Ok(())).and(child(node, "short-immediate"));
         description::Bus {
             width: self.width(node),
             immediate: immediate.and_then(|node| self.number(node, "width")),
@@ -249,10 +212,7 @@ impl Reader<'_> {
     fn socket(&mut self, node: Node, _: &Path) -> Socket {
         let direction = match (child(node, "reads-from"), child(node, "writes-to")) {
             (Some(_), Some(_)) => {
-                self.error(
-                    node,
-                    Diagnostic::new("a socket either reads from buses or writes to them"),
-                );
+                self.error(node, Diagnostic::new("a socket either reads from buses or writes to them"));
                 None
             }
             (reads, writes) => reads.map(|_| Direction::In).or(writes.map(|_| Direction::Out)),
@@ -273,8 +233,7 @@ impl Reader<'_> {
     /// if it has none.
     fn connect(&mut self, port: Node, unconnected: Direction) -> PortKind {
         let owner = port.parent_element().map(name).unwrap_or_default();
-        let selector =
-            |direction: Direction| format!("{owner}.{}.{}", name(port), direction.name());
+        let selector = |direction: Direction| format!("{owner}.{}.{}", name(port), direction.name());
         let mut sides = BTreeMap::new();
         for link in children(port, "connects-to") {
             let Some(socket) = self.sockets.get_mut(&text(link)) else {
@@ -284,10 +243,7 @@ impl Reader<'_> {
             let Some(direction) = socket.direction else { continue };
             socket.users.push(selector(direction));
             if sides.insert(direction, socket.buses.clone()).is_some() {
-                self.error(
-                    link,
-                    Diagnostic::new("a port has at most one socket in each direction"),
-                );
+                self.error(link, Diagnostic::new("a port has at most one socket in each direction"));
             }
         }
         if sides.is_empty() {
@@ -312,30 +268,20 @@ impl Reader<'_> {
             let name = child_text(operation, "name").unwrap_or_default();
             ops.push((name, self.operation(operation)));
         }
-        let is_result = |port: &String| {
-            ops.iter().flat_map(|(_, op)| &op.outputs).any(|ports| ports.0.contains(port))
-        };
-        let ports =
-            self.named(node, "port special-port", &path.join("ports"), |reader, port, _| {
-                let need = if is_result(&name(port)) { Direction::Out } else { Direction::In };
-                let kind = reader.connect(port, need);
-                let triggers = child(port, "triggers").is_some();
-                if triggers && kind != PortKind::In
-                    || !triggers && child(port, "sets-opcode").is_some()
-                {
-                    reader.error(
-                        port,
-                        Diagnostic::new(
-                            "the port that sets the opcode must trigger, and be an input only",
-                        ),
-                    );
-                }
-                ShortOr::Full(description::Port {
-                    kind: if triggers { PortKind::Trigger } else { kind },
-                    width: reader.width(port),
-                    no_register: Some(child(port, "no-register").is_some()),
-                })
-            });
+        let is_result = |port: &String| ops.iter().flat_map(|(_, op)| &op.outputs).any(|ports| ports.0.contains(port));
+        let ports = self.named(node, "port special-port", &path.join("ports"), |reader, port, _| {
+            let need = if is_result(&name(port)) { Direction::Out } else { Direction::In };
+            let kind = reader.connect(port, need);
+            let triggers = child(port, "triggers").is_some();
+            if triggers && kind != PortKind::In || !triggers && child(port, "sets-opcode").is_some() {
+                reader.error(port, Diagnostic::new("the port that sets the opcode must trigger, and be an input only"));
+            }
+            ShortOr::Full(description::Port {
+                kind: if triggers { PortKind::Trigger } else { kind },
+                width: reader.width(port),
+                no_register: Some(child(port, "no-register").is_some()),
+            })
+        });
         description::Unit {
             ops: Some(ops.into_iter().map(|op| ShortOr::Full(Named::from([op]))).collect()),
             ports: Some(ports),
@@ -363,14 +309,10 @@ impl Reader<'_> {
         if !binds.iter().map(|(number, _)| number.parse().ok()).eq((1..=binds.len()).map(Some)) {
             self.error(node, Diagnostic::new("operands must be bound once each, counting from 1"));
         }
-        let mut holds: Holds =
-            binds.iter().map(|(number, _)| (Text(number.clone()), OneOrMany::default())).collect();
+        let mut holds: Holds = binds.iter().map(|(number, _)| (Text(number.clone()), OneOrMany::default())).collect();
         let mut latencies = BTreeMap::new();
-        for entry in children(node, "pipeline")
-            .flat_map(|pipeline| children(pipeline, "resource reads writes"))
-        {
-            let (start, count) =
-                (self.number::<u16>(entry, "start-cycle"), self.number::<u16>(entry, "cycles"));
+        for entry in children(node, "pipeline").flat_map(|pipeline| children(pipeline, "resource reads writes")) {
+            let (start, count) = (self.number::<u16>(entry, "start-cycle"), self.number::<u16>(entry, "cycles"));
             let Some((start, count)) = start.zip(count).filter(|&(_, count)| count > 0) else {
                 continue;
             };
@@ -381,19 +323,11 @@ impl Reader<'_> {
             }
             holds.entry(Text(name(entry))).or_default().0.push(Cycles(cycles));
         }
-        let (outputs, inputs): (Vec<_>, Vec<_>) =
-            binds.iter().partition(|(number, _)| latencies.contains_key(number));
+        let (outputs, inputs): (Vec<_>, Vec<_>) = binds.iter().partition(|(number, _)| latencies.contains_key(number));
         if inputs.iter().copied().ne(binds.iter().take(inputs.len())) {
-            self.error(
-                node,
-                Diagnostic::new(
-                    "results must be numbered after the inputs, and each needs a `writes`",
-                ),
-            );
+            self.error(node, Diagnostic::new("results must be numbered after the inputs, and each needs a `writes`"));
         }
-        let ports = |binds: &[&(String, String)]| {
-            Some(binds.iter().map(|(_, port)| port.clone()).collect())
-        };
+        let ports = |binds: &[&(String, String)]| Some(binds.iter().map(|(_, port)| port.clone()).collect());
         let latency = outputs.iter().map(|(number, _)| latencies[number]).collect();
         Op {
             inputs: ports(&inputs),
@@ -412,9 +346,7 @@ impl Reader<'_> {
         description::File {
             size: self.number(node, "size").or(Some(1)),
             width: self.width(node),
-            ports: Some(self.named(node, "port", &path.join("ports"), |reader, port, _| {
-                reader.connect(port, need)
-            })),
+            ports: Some(self.named(node, "port", &path.join("ports"), |reader, port, _| reader.connect(port, need))),
             guard_latency: self.optional_number(node, "guard-latency"),
             zero_register: child(node, "zero-register").map(is_true),
             usage: self.keyword(node, "type"),
@@ -426,9 +358,7 @@ impl Reader<'_> {
     fn templates(&mut self, unit: Node) {
         for template in children(unit, "template") {
             self.report.locate(&Path::from("templates").join(name(template)), head(template));
-            let slot = |slot| {
-                Some((child_text(slot, "name").unwrap_or_default(), self.number(slot, "width")?))
-            };
+            let slot = |slot| Some((child_text(slot, "name").unwrap_or_default(), self.number(slot, "width")?));
             let slots: Named<u32> = children(template, "slot").filter_map(slot).collect();
             let fields = self.machine.templates.entry(name(template)).or_default();
             fields.extend((!slots.is_empty()).then(|| (name(unit), slots)));
@@ -436,8 +366,7 @@ impl Reader<'_> {
     }
 
     fn memory(&mut self, node: Node, _: &Path) -> description::Memory {
-        let id =
-            |id| number(&text(id)).map_err(|message| self.error(id, Diagnostic::new(message))).ok();
+        let id = |id| number(&text(id)).map_err(|message| self.error(id, Diagnostic::new(message))).ok();
         description::Memory {
             ids: children(node, "numerical-id").filter_map(id).collect(),
             cell: self.width(node),

@@ -10,8 +10,7 @@ use itertools::Itertools;
 use super::FLAGS;
 use crate::operation::ByteOrder;
 use crate::{
-    BusId, Direction, Extension, FileId, Flag, Guard, Machine, Operation, PortId, Resource,
-    SocketId, Storage, Unit,
+    BusId, Direction, Extension, FileId, Flag, Guard, Machine, Operation, PortId, Resource, SocketId, Storage, Unit,
 };
 
 const SEGMENT: &str = "seg1";
@@ -51,11 +50,7 @@ impl Writer<'_> {
 
     /// An empty `name` leaves the attribute out.
     fn element(&mut self, tag: &str, name: &str, content: impl FnOnce(&mut Self)) {
-        self.line(if name.is_empty() {
-            format!("<{tag}>")
-        } else {
-            format!("<{tag} name=\"{name}\">")
-        });
+        self.line(if name.is_empty() { format!("<{tag}>") } else { format!("<{tag} name=\"{name}\">") });
         self.depth += 1;
         content(self);
         self.depth -= 1;
@@ -65,10 +60,7 @@ impl Writer<'_> {
     fn machine(&mut self) {
         let machine = self.machine;
         for (tag, flag) in FLAGS {
-            self.flag(
-                "little-endian",
-                flag == Flag::Bitness64 && machine.byte_order == ByteOrder::Little,
-            );
+            self.flag("little-endian", flag == Flag::Bitness64 && machine.byte_order == ByteOrder::Little);
             self.flag(tag, machine.has(flag));
         }
         machine.buses.keys().for_each(|bus| self.bus(bus));
@@ -125,29 +117,23 @@ impl Writer<'_> {
 
     fn guard(&mut self, guard: Guard) {
         let machine = self.machine;
-        self.element(if guard.inverted { "inverted-expr" } else { "simple-expr" }, "", |w| {
-            match guard.storage {
-                Storage::Register(register) => w.element("bool", "", |w| {
-                    w.leaf("name", &machine.files[register.file].name);
-                    w.leaf("index", register.index);
-                }),
-                Storage::Port(port) => w.element("unit", "", |w| {
-                    w.leaf("name", machine.owner_name(machine.ports[port].owner));
-                    w.leaf("port", &machine.ports[port].name);
-                }),
-            }
+        self.element(if guard.inverted { "inverted-expr" } else { "simple-expr" }, "", |w| match guard.storage {
+            Storage::Register(register) => w.element("bool", "", |w| {
+                w.leaf("name", &machine.files[register.file].name);
+                w.leaf("index", register.index);
+            }),
+            Storage::Port(port) => w.element("unit", "", |w| {
+                w.leaf("name", machine.owner_name(machine.ports[port].owner));
+                w.leaf("port", &machine.ports[port].name);
+            }),
         });
     }
 
     /// Writes and names the sockets that this port is the first to use.
     fn sockets_of(&mut self, id: PortId) {
         let (machine, port) = (self.machine, &self.machine.ports[id]);
-        for (direction, link, suffix) in
-            [(Direction::In, "reads-from", "_i"), (Direction::Out, "writes-to", "_o")]
-        {
-            let Some(socket) =
-                port.socket(direction).filter(|it| !self.sockets.contains_key(&it.id))
-            else {
+        for (direction, link, suffix) in [(Direction::In, "reads-from", "_i"), (Direction::Out, "writes-to", "_o")] {
+            let Some(socket) = port.socket(direction).filter(|it| !self.sockets.contains_key(&it.id)) else {
                 continue;
             };
             let suffix = if port.is_two_way() { suffix } else { "" };
@@ -202,11 +188,7 @@ impl Writer<'_> {
             Resource::Named(name) => (0, name.clone(), &hold.cycles),
             Resource::Port(_) => {
                 let index = operation.operand_of(hold).expect("only operand ports are held");
-                (
-                    if index < operation.inputs.len() { 1 } else { 2 },
-                    (index + 1).to_string(),
-                    &hold.cycles,
-                )
+                (if index < operation.inputs.len() { 1 } else { 2 }, (index + 1).to_string(), &hold.cycles)
             }
         });
         for (kind, name, cycles) in entries.sorted_by_key(|(kind, name, _)| (*kind, name.clone())) {
@@ -225,10 +207,7 @@ impl Writer<'_> {
             let ordinary = unit.ports.iter().filter(|&&port| Some(port) != control.return_address);
             ordinary.for_each(|&port| w.unit_port("port", unit, port));
             control.return_address.iter().for_each(|&port| w.unit_port("special-port", unit, port));
-            w.leaf(
-                "return-address",
-                control.return_address.map_or("", |port| &machine.ports[port].name),
-            );
+            w.leaf("return-address", control.return_address.map_or("", |port| &machine.ports[port].name));
             w.operations("ctrl-operation", unit);
             w.leaf("delay-slots", control.delay_slots);
             w.leaf("guard-latency", control.guard_latency);
@@ -237,12 +216,8 @@ impl Writer<'_> {
 
     fn file(&mut self, tag: &str, id: FileId) {
         let (machine, file) = (self.machine, &self.machine.files[id]);
-        let count = |direction| {
-            file.ports
-                .iter()
-                .filter(|&&port| machine.ports[port].socket(direction).is_some())
-                .count()
-        };
+        let count =
+            |direction| file.ports.iter().filter(|&&port| machine.ports[port].socket(direction).is_some()).count();
         self.element(tag, &file.name, |w| {
             w.keyword("type", file.usage);
             w.leaf("size", file.size);
@@ -252,9 +227,7 @@ impl Writer<'_> {
             if file.guard_latency > 0 {
                 w.leaf("guard-latency", file.guard_latency);
             }
-            file.immediate
-                .iter()
-                .for_each(|extension: &Extension| w.keyword("extension", extension));
+            file.immediate.iter().for_each(|extension: &Extension| w.keyword("extension", extension));
             for &port in &file.ports {
                 w.element("port", &machine.ports[port].name, |w| w.connections(port));
             }
@@ -270,9 +243,7 @@ impl Writer<'_> {
     fn templates(&mut self, file: FileId) {
         let templates = &self.machine.templates;
         if self.machine.empty_template {
-            let name = unused("no_limm".to_owned(), |name| {
-                templates.iter().any(|template| template.name == *name)
-            });
+            let name = unused("no_limm".to_owned(), |name| templates.iter().any(|template| template.name == *name));
             self.line(format!("<template name=\"{name}\"/>"));
         }
         for template in templates {

@@ -27,10 +27,7 @@ struct Case {
 }
 
 /// Runs `property` on every case, and counts the words that it returns.
-fn tally(
-    default_cases: u64,
-    property: impl Fn(&mut Case) -> Vec<String> + Sync,
-) -> impl Fn(&str) -> f64 {
+fn tally(default_cases: u64, property: impl Fn(&mut Case) -> Vec<String> + Sync) -> impl Fn(&str) -> f64 {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
     let (first, cases) = (setting("TTA_SEED", 0), setting("TTA_CASES", default_cases));
     let run = |seed| {
@@ -52,8 +49,7 @@ fn tally(
         .map(|seed| catch_unwind(AssertUnwindSafe(|| (seed, run(seed)))).map_err(|_| seed))
         .collect();
     let (words, failures): (Vec<_>, Vec<_>) = results.into_iter().partition_result();
-    let words =
-        words.into_iter().flat_map(|(seed, words)| words.into_iter().map(move |word| (word, seed)));
+    let words = words.into_iter().flat_map(|(seed, words)| words.into_iter().map(move |word| (word, seed)));
     let seeds = words.into_group_map();
     for (word, seeds) in seeds.iter().sorted() {
         println!("{:>7}  {word} (first at seed {})", seeds.len(), seeds[0]);
@@ -64,12 +60,10 @@ fn tally(
 
 impl Case {
     fn compile(&self) -> Result<Compiled, String> {
-        tta_compile::compile(&self.machine, &self.module, &self.options).map_err(
-            |error| match error {
-                Error::Refused(cause) => cause.message.replace(|c: char| c.is_ascii_digit(), ""),
-                Error::Defect(defect) => panic!("{defect:?}"),
-            },
-        )
+        tta_compile::compile(&self.machine, &self.module, &self.options).map_err(|error| match error {
+            Error::Refused(cause) => cause.message.replace(|c: char| c.is_ascii_digit(), ""),
+            Error::Defect(defect) => panic!("{defect:?}"),
+        })
     }
 
     /// How `program` differs from the reference interpreter, on both engines alike.
@@ -110,10 +104,7 @@ fn compiled_programs_agree_with_the_reference_on_both_engines() {
             ("bypassed", statistics.bypassed > 0),
             ("spilled", notes.spills > 0),
             ("routed copies", notes.routed_copies > 0),
-            (
-                "used long immediates",
-                program.instructions.iter().any(|it| !it.immediates.is_empty()),
-            ),
+            ("used long immediates", program.instructions.iter().any(|it| !it.immediates.is_empty())),
         ])
     });
     assert!(share("refused") < 0.05);
@@ -132,25 +123,15 @@ fn reorganizing_scheduled_code_keeps_its_cycles_and_results() {
         let Ok(reorganized) = reorganized else { return words(&[("refused", true)]) };
         let (before, after) = (case.run(&program).unwrap(), case.run(&reorganized).unwrap());
         assert!(
-            reorganized.instructions.iter().all(|instruction| check_instruction(
-                &case.machine,
-                instruction
-            )
-            .is_ok())
+            reorganized.instructions.iter().all(|instruction| check_instruction(&case.machine, instruction).is_ok())
         );
-        assert_eq!(
-            (after.cycles, reorganized.instructions.len()),
-            (before.cycles, program.instructions.len())
-        );
+        assert_eq!((after.cycles, reorganized.instructions.len()), (before.cycles, program.instructions.len()));
         assert!(
             after.rf_reads <= before.rf_reads
                 && after.rf_writes <= before.rf_writes
                 && after.peak_gpr <= before.peak_gpr
         );
-        words(&[
-            ("fewer reads", after.rf_reads < before.rf_reads),
-            ("lower peak", after.peak_gpr < before.peak_gpr),
-        ])
+        words(&[("fewer reads", after.rf_reads < before.rf_reads), ("lower peak", after.peak_gpr < before.peak_gpr)])
     });
     assert!(share("fewer reads") > 0.3);
 }
@@ -163,19 +144,14 @@ fn corrupted_schedules_are_caught_by_the_checker() {
     let share = tally(150, |case| {
         let Ok(compiled) = case.compile() else { return Vec::new() };
         let mut verdict = |_| {
-            let program =
-                std::iter::repeat_with(|| corrupt(&mut case.rng, &case.machine, &compiled.program))
-                    .flatten()
-                    .next()
-                    .unwrap();
-            match (
-                tta_compile::check(&case.machine, &program, &compiled.certificate),
-                case.run(&program),
-            ) {
-                (Ok(()), Err(difference)) => panic!(
-                    "the checker missed: {difference}\n{}",
-                    tta_asm::write_tta(&case.machine, &program)
-                ),
+            let program = std::iter::repeat_with(|| corrupt(&mut case.rng, &case.machine, &compiled.program))
+                .flatten()
+                .next()
+                .unwrap();
+            match (tta_compile::check(&case.machine, &program, &compiled.certificate), case.run(&program)) {
+                (Ok(()), Err(difference)) => {
+                    panic!("the checker missed: {difference}\n{}", tta_asm::write_tta(&case.machine, &program))
+                }
                 (Ok(()), Ok(_)) => "harmless",
                 (Err(_), Ok(_)) => "caught, though this run did not show it",
                 (Err(_), Err(_)) => "caught",
@@ -183,9 +159,7 @@ fn corrupted_schedules_are_caught_by_the_checker() {
         };
         (0..CORRUPTIONS).map(&mut verdict).map(str::to_owned).collect()
     });
-    assert!(
-        share("caught") > 0.3 * CORRUPTIONS as f64 && share("harmless") < 0.2 * CORRUPTIONS as f64
-    );
+    assert!(share("caught") > 0.3 * CORRUPTIONS as f64 && share("harmless") < 0.2 * CORRUPTIONS as f64);
 }
 
 /// One random change to one move, if it leaves a different program that is still legal.
@@ -202,15 +176,9 @@ fn corrupt(rng: &mut Rng, machine: &Machine, original: &Program) -> Option<Progr
     };
     match (kind, &mut transport.source, &mut transport.destination) {
         (0, ..) => return Some(program),
-        (1, _, Destination::Storage(storage)) | (2, Source::Storage(storage), _) => {
-            another(storage)?
-        }
-        (2 | 3, Source::Constant(constant), _) => {
-            *constant = (constant.value ^ 1 << rng.u8(..4)).into()
-        }
-        (3 | 4, _, Destination::Trigger(opcode)) => {
-            *opcode = rng.choice(machine.opcodes(opcode.unit).collect_vec())?
-        }
+        (1, _, Destination::Storage(storage)) | (2, Source::Storage(storage), _) => another(storage)?,
+        (2 | 3, Source::Constant(constant), _) => *constant = (constant.value ^ 1 << rng.u8(..4)).into(),
+        (3 | 4, _, Destination::Trigger(opcode)) => *opcode = rng.choice(machine.opcodes(opcode.unit).collect_vec())?,
         _ if transport.guard.is_some() && rng.bool() => {
             transport.guard = transport.guard.filter(|_| rng.bool()).map(|guard| guard.opposite())
         }

@@ -18,8 +18,7 @@ struct Generator<'a> {
 pub fn program(rng: &mut Rng) -> String {
     let words = (0..16).map(|_| rng.i32(..).to_string()).join(", ");
     let lines = vec![format!("data table: i32[16] = {words}")];
-    let mut generator =
-        Generator { rng, lines, variables: 0, functions: Vec::new(), results: 0, labels: 0 };
+    let mut generator = Generator { rng, lines, variables: 0, functions: Vec::new(), results: 0, labels: 0 };
     for _ in 0..generator.rng.usize(..3) {
         generator.function();
     }
@@ -73,10 +72,7 @@ impl Generator<'_> {
         let length = self.rng.usize(3..30);
         self.statements(length, 0);
         for index in 0..self.variables {
-            self.lines.push(format!(
-                "v{index} -> stdout_t; table + {} -> st32_o; v{index} -> st32_t",
-                4 * index
-            ));
+            self.lines.push(format!("v{index} -> stdout_t; table + {} -> st32_o; v{index} -> st32_t", 4 * index));
         }
         self.lines.push("return v0 }".to_owned());
     }
@@ -85,10 +81,8 @@ impl Generator<'_> {
     fn function(&mut self) {
         let (arguments, results) = (self.rng.usize(..6), self.rng.usize(..4));
         let name = format!("f{}", self.functions.len());
-        self.lines.push(format!(
-            "function {name}(depth{}) {{",
-            (0..arguments).map(|index| format!(", v{index}")).join("")
-        ));
+        self.lines
+            .push(format!("function {name}(depth{}) {{", (0..arguments).map(|index| format!(", v{index}")).join("")));
         self.declare(arguments);
         self.results = results;
         let length = self.rng.usize(1..8);
@@ -118,27 +112,21 @@ impl Generator<'_> {
     }
 
     fn statement(&mut self, nesting: usize) {
-        let (guard, to, value, inner) =
-            (self.maybe_guard(), self.variable(), self.value(), self.rng.usize(1..6));
+        let (guard, to, value, inner) = (self.maybe_guard(), self.variable(), self.value(), self.rng.usize(1..6));
         let line = match self.rng.u8(..24) {
             0 | 1 => format!("{guard}{value} -> {to}"),
             2 => format!("{guard}{value} -> stdout_t"),
             3 => format!("{guard}{value} -> tally_t; {guard}tally_r -> {to}"),
             4..=6 => {
                 let (load, mask) = [("ld32", 60), ("ldu8", 63), ("ld16", 62)][self.rng.usize(..3)];
-                format!(
-                    "{}; {guard}add_r -> {load}_t; {}{load}_r -> {to}",
-                    self.address(mask),
-                    self.maybe_guard()
-                )
+                format!("{}; {guard}add_r -> {load}_t; {}{load}_r -> {to}", self.address(mask), self.maybe_guard())
             }
             7 | 8 => {
                 let (store, mask) = [("st32", 60), ("st8", 63)][self.rng.usize(..2)];
                 format!("{}; add_r -> {store}_o; {guard}{value} -> {store}_t", self.address(mask))
             }
             9 if !self.functions.is_empty() => {
-                let (function, depth) =
-                    (self.rng.usize(..self.functions.len()), self.rng.u8(..3).to_string());
+                let (function, depth) = (self.rng.usize(..self.functions.len()), self.rng.u8(..3).to_string());
                 return self.call(function, &guard, &depth);
             }
             10 | 11 if nesting < 2 => {
@@ -178,13 +166,10 @@ impl Generator<'_> {
             "mac" => {
                 format!("{a} -> mac.1; {b} -> mac.2; {guard}{} -> mac.3; {result}", self.value())
             }
-            "addsub" => format!(
-                "{a} -> addsub_o; {guard}{b} -> addsub_t; addsub.3 -> {to}; addsub.4 -> {}",
-                self.variable()
-            ),
-            "divu" | "mod" => format!(
-                "{b} -> ior_o; 1 -> ior_t; {a} -> {name}_o; {guard}ior_r -> {name}_t; {result}"
-            ),
+            "addsub" => {
+                format!("{a} -> addsub_o; {guard}{b} -> addsub_t; addsub.3 -> {to}; addsub.4 -> {}", self.variable())
+            }
+            "divu" | "mod" => format!("{b} -> ior_o; 1 -> ior_t; {a} -> {name}_o; {guard}ior_r -> {name}_t; {result}"),
             _ => format!("{}{a} -> {name}_o; {guard}{b} -> {name}_t; {result}", self.maybe_guard()),
         }
     }

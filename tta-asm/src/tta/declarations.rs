@@ -2,6 +2,7 @@
 
 use std::iter::Peekable;
 
+use adf::operation::{Context, Definition};
 use adf::{Diagnostic, Diagnostics, Machine, SpaceId, Width};
 use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
@@ -27,7 +28,8 @@ pub(super) struct Globals<'a> {
 #[derive(Clone, Copy)]
 enum Value {
     Integer(Constant),
-    Float(f64),
+    /// With the width that its ending gives it.
+    Float(f64, Option<Width>),
 }
 
 impl<'a> Globals<'a> {
@@ -57,8 +59,7 @@ impl<'a> Globals<'a> {
                 }
                 _ => continue,
             };
-            for name in names.iter().filter(|name| name.text != UNNAMED && !taken.insert(name.text))
-            {
+            for name in names.iter().filter(|name| name.text != UNNAMED && !taken.insert(name.text)) {
                 errors.push(defined_twice(*name));
             }
         }
@@ -87,19 +88,31 @@ impl<'a> Globals<'a> {
         self.constants.keys().copied().sorted().chain(self.symbols.names())
     }
 
-    /// The bits that `expression` puts on a bus. A float has the format of that `width`.
-    pub fn constant(&self, expression: &Expression, width: Width) -> Result<Constant, Diagnostic> {
-        Ok(match self.evaluate(expression)? {
-            Value::Integer(constant) => constant,
-            Value::Float(value) => (float_bits(width, value) as i64).into(),
+    /// The bits that `expression` puts on a bus. A float needs a format: its own ending, or that of
+    /// the input of an operation that it goes to.
+    pub fn constant(
+        &self,
+        expression: &Expression,
+        input: Option<(&Definition, usize)>,
+    ) -> Result<Constant, Diagnostic> {
+        let (value, own) = match self.evaluate(expression)? {
+            Value::Integer(constant) => return Ok(constant),
+            Value::Float(value, own) => (value, own),
+        };
+        let taken = || {
+            let (definition, index) = input?;
+            definition.elaborate(&Context::default()).ok()?.demanded_bits(Width::MAX, Width::BYTE).get(index).copied()
+        };
+        let width = own.or_else(taken).filter(|&width| width == Width::WORD || width == Width::MAX);
+        width.map(|width| (float_bits(width, value) as i64).into()).ok_or_else(|| {
+            expression
+                .whole
+                .error("nothing here says how many bits this float has")
+                .help(format!("write `{value:?}f32` or `{value:?}f64`"))
         })
     }
 
-    fn evaluate_constants(
-        &mut self,
-        constants: &[(&'a str, &Expression)],
-        errors: &mut Diagnostics,
-    ) {
+    fn evaluate_constants(&mut self, constants: &[(&'a str, &Expression)], errors: &mut Diagnostics) {
         for &(name, expression) in constants {
             let value = errors.keep(self.evaluate(expression));
             self.values.extend(value.map(|value| (name, value)));
@@ -114,16 +127,13 @@ impl<'a> Globals<'a> {
         declarations: &[&'d Declaration<'d>],
         errors: &mut Diagnostics,
     ) -> Vec<(Datum, &'d Declaration<'d>)> {
-        let shapes =
-            declarations.iter().filter_map(|&it| Some((errors.keep(self.shape(machine, it))?, it)));
+        let shapes = declarations.iter().filter_map(|&it| Some((errors.keep(self.shape(machine, it))?, it)));
         let (mut placed, floating): (Vec<_>, Vec<_>) =
             shapes.partition(|(_, declaration)| declaration.address.is_some());
         placed.sort_by_key(|(datum, _)| (datum.space, datum.address));
         let fixed = placed
             .iter()
-            .map(|(datum, _)| {
-                (datum.space, datum.address, datum.address.saturating_add(datum.size))
-            })
+            .map(|(datum, _)| (datum.space, datum.address, datum.address.saturating_add(datum.size)))
             .collect_vec();
 
         let mut next = FxHashMap::<SpaceId, u64>::default();
@@ -132,8 +142,7 @@ impl<'a> Globals<'a> {
             // A word's alignment at least, so that byte data can be read a word at a time.
             let cells = |element: Element| u64::from(element.access(machine, datum.space).cells);
             let alignment = cells(datum.element).max(cells(Element::Unsigned(Width::WORD)));
-            let align =
-                |address: u64| address.checked_next_multiple_of(alignment).unwrap_or(u64::MAX);
+            let align = |address: u64| address.checked_next_multiple_of(alignment).unwrap_or(u64::MAX);
             datum.address = align(*next);
             for &(_, start, end) in fixed.iter().filter(|(space, ..)| *space == datum.space) {
                 if datum.address < end && start < datum.address.saturating_add(datum.size) {
@@ -152,11 +161,7 @@ impl<'a> Globals<'a> {
                     "{} units at {:#x} do not fit in `{}`, which spans {:#x} to {:#x}",
                     datum.size, datum.address, space.name, space.first, space.last
                 );
-                errors.push(
-                    declaration.names[0]
-                        .error(message)
-                        .help("make the data smaller, or the memory larger"),
-                );
+                errors.push(declaration.names[0].error(message).help("make the data smaller, or the memory larger"));
             }
         }
         for ((before, first), (after, second)) in placed.iter().tuple_windows() {
@@ -174,23 +179,17 @@ impl<'a> Globals<'a> {
     /// Everything about a datum but its contents and, unless it gives one, its address.
     fn shape(&self, machine: &Machine, declaration: &Declaration) -> Result<Datum, Diagnostic> {
         let name = declaration.names[0];
-        let element: Element =
-            declaration.element.text.parse().map_err(|error| declaration.element.blame(error))?;
+        let element: Element = declaration.element.text.parse().map_err(|error| declaration.element.blame(error))?;
         let space = find_space(machine, declaration.memory, name)?;
         let length = |value: &Expression| match value.form {
             Form::String => unescape(value.whole).map(|bytes| bytes.len() as u64),
             _ => Ok(1),
         };
         let given: u64 = declaration.values.iter().map(length).sum::<Result<_, _>>()?;
-        let count =
-            declaration.count.as_ref().map_or(Ok(given.max(1)), |count| self.integer(count))?;
+        let count = declaration.count.as_ref().map_or(Ok(given.max(1)), |count| self.integer(count))?;
         if count < given.max(1) {
             return Err(name
-                .error(format!(
-                    "`{}` has room for {count} values but needs {}",
-                    name.text,
-                    given.max(1)
-                ))
+                .error(format!("`{}` has room for {count} values but needs {}", name.text, given.max(1)))
                 .help("raise the count, or leave it out"));
         }
         Ok(Datum {
@@ -208,31 +207,22 @@ impl<'a> Globals<'a> {
         })
     }
 
-    fn cells(
-        &self,
-        machine: &Machine,
-        datum: &Datum,
-        expression: &Expression,
-    ) -> Result<Vec<u32>, Diagnostic> {
+    fn cells(&self, machine: &Machine, datum: &Datum, expression: &Expression) -> Result<Vec<u32>, Diagnostic> {
         let numbers = match expression.form {
-            Form::String => unescape(expression.whole)?
-                .into_iter()
-                .map(|byte| Number::Integer(byte.into()))
-                .collect(),
+            Form::String => unescape(expression.whole)?.into_iter().map(|byte| Number::Integer(byte.into())).collect(),
             _ => vec![match self.evaluate(expression)? {
                 Value::Integer(constant) => Number::Integer(constant.value),
-                Value::Float(value) => Number::Float(value),
+                Value::Float(value, _) => Number::Float(value),
             }],
         };
-        let cells =
-            numbers.into_iter().map(|number| datum.element.encode(machine, datum.space, number));
+        let cells = numbers.into_iter().map(|number| datum.element.encode(machine, datum.space, number));
         cells.flatten_ok().collect::<Result<_, _>>().map_err(|error| expression.whole.blame(error))
     }
 
     fn integer(&self, expression: &Expression) -> Result<u64, Diagnostic> {
         match self.evaluate(expression)? {
             Value::Integer(constant) => Ok(constant.value as u64),
-            Value::Float(_) => Err(expression.whole.error("expected a whole number")),
+            Value::Float(..) => Err(expression.whole.error("expected a whole number")),
         }
     }
 
@@ -240,22 +230,29 @@ impl<'a> Globals<'a> {
         let word = expression.whole;
         let integer = |value: i64| Value::Integer(value.into());
         Ok(match &expression.form {
-            Form::Number => match word.text.parse().map_err(|error| word.blame(error))? {
-                Number::Integer(value) => integer(value),
-                Number::Float(value) => Value::Float(value),
-            },
+            Form::Number => {
+                let endings = [("f32", Width::WORD), ("f64", Width::MAX)];
+                let ended = endings
+                    .iter()
+                    .find_map(|&(ending, width)| Some((word.text.strip_suffix(ending)?.parse().ok()?, width)));
+                match ended {
+                    Some((value, width)) => Value::Float(value, Some(width)),
+                    None => match word.text.parse().map_err(|error| word.blame(error))? {
+                        Number::Integer(value) => integer(value),
+                        Number::Float(value) => Value::Float(value, None),
+                    },
+                }
+            }
             Form::Character | Form::String => match unescape(word)?[..] {
                 [byte] => integer(byte.into()),
                 _ => {
-                    return Err(word
-                        .error("a character constant is one byte")
-                        .help("put longer text in `data`"));
+                    return Err(word.error("a character constant is one byte").help("put longer text in `data`"));
                 }
             },
             Form::Term => self.named(word)?,
             Form::Signed(sign, operand) => match (sign, self.evaluate(operand)?) {
                 ('+', value) => value,
-                ('-', Value::Float(value)) => Value::Float(-value),
+                ('-', Value::Float(value, width)) => Value::Float(-value, width),
                 ('-', Value::Integer(constant)) => integer(constant.value.wrapping_neg()),
                 _ => integer(!self.integer(operand)? as i64),
             },
@@ -264,17 +261,15 @@ impl<'a> Globals<'a> {
     }
 
     fn named(&self, name: Word) -> Result<Value, Diagnostic> {
-        let value = self
-            .values
-            .get(name.text)
-            .copied()
-            .or_else(|| self.symbols.get(name.text).map(Value::Integer));
+        let value = self.values.get(name.text).copied().or_else(|| self.symbols.get(name.text).map(Value::Integer));
         value.ok_or_else(|| match Diagnostic::unknown("constant", name.text, self.names()) {
-            _ if self.constants.contains_key(name.text) => {
-                name.error(format!("the value of `{}` is not known here", name.text)).help("define a constant before those that use it")
-            }
+            _ if self.constants.contains_key(name.text) => name
+                .error(format!("the value of `{}` is not known here", name.text))
+                .help("define a constant before those that use it"),
             error if error.help.as_ref().is_some_and(|help| help.starts_with("did")) => name.blame(error),
-            error => name.blame(error).help("an expression is worked out before the run; for variables, use an operation such as `add`"),
+            error => name
+                .blame(error)
+                .help("an expression is worked out before the run; for variables, use an operation such as `add`"),
         })
     }
 
@@ -286,17 +281,11 @@ impl<'a> Globals<'a> {
         floor: usize,
     ) -> Result<Value, Diagnostic> {
         let precedence = |operator: &Word| {
-            ["", "|", "&", "<< >>", "+ -", "* /"]
-                .iter()
-                .position(|level| level.contains(operator.text))
-                .unwrap_or(0)
+            ["", "|", "&", "<< >>", "+ -", "* /"].iter().position(|level| level.contains(operator.text)).unwrap_or(0)
         };
         let mut left = self.evaluate(first)?;
-        while let Some((operator, operand)) =
-            rest.next_if(|(operator, _)| precedence(operator) > floor)
-        {
-            let (Value::Integer(a), Value::Integer(b)) =
-                (left, self.chain(operand, rest, precedence(operator))?)
+        while let Some((operator, operand)) = rest.next_if(|(operator, _)| precedence(operator) > floor) {
+            let (Value::Integer(a), Value::Integer(b)) = (left, self.chain(operand, rest, precedence(operator))?)
             else {
                 return Err(operator.error("constant arithmetic is for integers"));
             };
@@ -324,16 +313,12 @@ pub(super) fn defined_twice(name: Word) -> Diagnostic {
 }
 
 /// The memory that an `in` clause names, or else the default one that `user` needs.
-pub(super) fn find_space(
-    machine: &Machine,
-    clause: Option<Word>,
-    user: Word,
-) -> Result<SpaceId, Diagnostic> {
+pub(super) fn find_space(machine: &Machine, clause: Option<Word>, user: Word) -> Result<SpaceId, Diagnostic> {
     match clause {
         Some(name) => machine.find_space(name.text).map_err(|error| name.blame(error)),
-        None => machine.default_space().ok_or_else(|| {
-            user.error("the machine has no data memory").help("add one under `memories`")
-        }),
+        None => machine
+            .default_space()
+            .ok_or_else(|| user.error("the machine has no data memory").help("add one under `memories`")),
     }
 }
 
@@ -352,13 +337,10 @@ fn unescape(literal: Word) -> Result<Vec<u8>, Diagnostic> {
             b't' => Some(b'\t'),
             b'r' => Some(b'\r'),
             b'0' => Some(0),
-            b'x' => {
-                u8::from_str_radix(str::from_utf8(&[rest.next()?, rest.next()?]).ok()?, 16).ok()
-            }
+            b'x' => u8::from_str_radix(str::from_utf8(&[rest.next()?, rest.next()?]).ok()?, 16).ok(),
             other => b"\\'\"".contains(&other).then_some(other),
         };
-        let unknown =
-            || literal.error("unknown escape").help(r#"use \n, \t, \r, \0, \xNN, \\, \' or \""#);
+        let unknown = || literal.error("unknown escape").help(r#"use \n, \t, \r, \0, \xNN, \\, \' or \""#);
         bytes.push(if byte == b'\\' { escape().ok_or_else(unknown)? } else { byte });
     }
     Ok(bytes)

@@ -31,13 +31,7 @@ pub(super) fn split(text: &str) -> Option<(&str, Role)> {
 
 impl Role {
     /// The index of this role's operand, in an operation that input `trigger` starts.
-    pub fn index(
-        self,
-        name: &str,
-        inputs: usize,
-        outputs: usize,
-        trigger: usize,
-    ) -> Result<usize, Diagnostic> {
+    pub fn index(self, name: &str, inputs: usize, outputs: usize, trigger: usize) -> Result<usize, Diagnostic> {
         let numbered = |message: String, range: std::ops::Range<usize>| {
             let names: Vec<_> = range.map(|index| format!("`{name}.{}`", index + 1)).collect();
             Err(Diagnostic::new(message).help(format!("write {}", names.join(" or "))))
@@ -45,17 +39,15 @@ impl Role {
         match self {
             Self::Trigger => Ok(trigger),
             Self::Operand if inputs == 2 => Ok(1 - trigger),
-            Self::Operand if inputs == 1 => Err(Diagnostic::new(format!("`{name}` has one input"))
-                .help(format!("write `{name}_t`"))),
-            Self::Operand => {
-                numbered(format!("`{name}` has {inputs} inputs, so `_o` is ambiguous"), 0..inputs)
+            Self::Operand if inputs == 1 => {
+                Err(Diagnostic::new(format!("`{name}` has one input")).help(format!("write `{name}_t`")))
             }
+            Self::Operand => numbered(format!("`{name}` has {inputs} inputs, so `_o` is ambiguous"), 0..inputs),
             Self::Result if outputs == 1 => Ok(inputs),
             Self::Result if outputs == 0 => Err(Diagnostic::new(format!("`{name}` has no result"))),
-            Self::Result => numbered(
-                format!("`{name}` has {outputs} results, so `_r` is ambiguous"),
-                inputs..inputs + outputs,
-            ),
+            Self::Result => {
+                numbered(format!("`{name}` has {outputs} results, so `_r` is ambiguous"), inputs..inputs + outputs)
+            }
             Self::Number(number) if (1..=inputs + outputs).contains(&number) => Ok(number - 1),
             Self::Number(_) => Err(no_operand(name, inputs + outputs)),
         }

@@ -1,5 +1,6 @@
 //! Assembles scheduled `.tta` code, finding the units and buses that it leaves out.
 
+use std::cell::RefCell;
 use std::ops::RangeInclusive;
 
 use adf::{BusSet, Diagnostic, Diagnostics, Machine, Opcode, Storage};
@@ -12,13 +13,11 @@ use super::syntax::{Form, Item, Kind, Line, Word};
 use crate::notes::NoteReader;
 use crate::terms::{Term, find_opcode};
 use crate::{
-    Conflict, Instruction, Label, Move, Origin, Program, Row, Source, Symbol, check_instruction,
-    connecting_buses,
+    Conflict, Instruction, Label, Move, Origin, Program, Row, Source, Symbol, check_instruction, connecting_buses,
 };
 
 pub(super) fn assemble(machine: &Machine, lines: &[Line]) -> Result<Program, Diagnostics> {
-    let (mut program, mut errors, mut notes) =
-        (Program::default(), Diagnostics::default(), NoteReader::default());
+    let (mut program, mut errors, mut notes) = (Program::default(), Diagnostics::default(), NoteReader::default());
     let (mut cycles, mut names) = (Vec::new(), FxHashSet::default());
     for line in lines {
         for item in &line.items {
@@ -27,27 +26,28 @@ pub(super) fn assemble(machine: &Machine, lines: &[Line]) -> Result<Program, Dia
                 Kind::Label(name) if !names.insert(name.text) => errors.push(defined_twice(name)),
                 Kind::Label(name) => _ = program.labels.push(label(name)),
                 Kind::Procedure(name) => program.procedures.push(label(name)),
-                Kind::Function(..) | Kind::EndOfFunction | Kind::Call { .. } | Kind::Return(_) => {
-                    errors.push(item.whole.error("this belongs in sequential code").help(
-                        "scheduled code calls with `label -> call`, and returns with `ra -> jump`",
-                    ))
-                }
+                Kind::Function(..) | Kind::EndOfFunction | Kind::Call { .. } | Kind::Return(_) => errors.push(
+                    item.whole
+                        .error("this belongs in sequential code")
+                        .help("scheduled code calls with `label -> call`, and returns with `ra -> jump`"),
+                ),
                 _ => {}
             }
         }
-        if line.items.iter().any(|item| {
-            matches!(item.kind, Kind::Move { .. } | Kind::LongImmediate(..) | Kind::EmptySlot)
-        }) {
+        if line
+            .items
+            .iter()
+            .any(|item| matches!(item.kind, Kind::Move { .. } | Kind::LongImmediate(..) | Kind::EmptySlot))
+        {
             cycles.push(line);
         } else if let Some(note) = line.note {
-            errors.keep(
-                notes.header(machine, &mut program, note.text).map_err(|error| note.blame(error)),
-            );
+            errors.keep(notes.header(machine, &mut program, note.text).map_err(|error| note.blame(error)));
         }
     }
 
     let globals = Globals::declare(machine, lines, &program.labels, &mut errors);
-    let assembler = Assembler { machine, globals: &globals, units: choose_units(machine, &cycles) };
+    let assembler =
+        Assembler { machine, globals: &globals, units: choose_units(machine, &cycles), symmetric: RefCell::default() };
     for line in cycles {
         let before = errors.0.len();
         let (mut written, buses) = assembler.read(line, &mut errors);
@@ -55,9 +55,7 @@ pub(super) fn assemble(machine: &Machine, lines: &[Line]) -> Result<Program, Dia
         if errors.is_full() {
             break;
         } else if errors.0.len() == before {
-            program
-                .instructions
-                .extend(errors.keep(seat_and_check(machine, line, written, &buses)));
+            program.instructions.extend(errors.keep(seat_and_check(machine, line, written, &buses)));
         }
     }
     program.data = globals.data;
@@ -70,13 +68,9 @@ pub(super) fn assemble(machine: &Machine, lines: &[Line]) -> Result<Program, Dia
 /// Without procedures the first return would end the run, so each label that is called starts one.
 fn called_labels(machine: &Machine, program: &Program) -> Vec<Label> {
     let called =
-        program.moves().filter(|transport| transport.is_call(machine)).filter_map(|transport| {
-            match transport.source {
-                Source::Constant(crate::Constant { symbol: Some(Symbol::Code(label)), .. }) => {
-                    Some(label)
-                }
-                _ => None,
-            }
+        program.moves().filter(|transport| transport.is_call(machine)).filter_map(|transport| match transport.source {
+            Source::Constant(crate::Constant { symbol: Some(Symbol::Code(label)), .. }) => Some(label),
+            _ => None,
         });
     called.sorted().dedup().map(|label| program.labels[label].clone()).collect()
 }
@@ -90,9 +84,8 @@ fn seat_and_check(
     let items = || line.items.iter().filter(|item| matches!(item.kind, Kind::Move { .. }));
     let explain = |(conflict, culprit): (Conflict, Option<Move>)| {
         let error = conflict.explain(machine, culprit.as_ref());
-        let is_culprit = |(it, _): &(&Move, &Item)| {
-            culprit.is_some_and(|culprit| culprit == Move { bus: culprit.bus, ..**it })
-        };
+        let is_culprit =
+            |(it, _): &(&Move, &Item)| culprit.is_some_and(|culprit| culprit == Move { bus: culprit.bus, ..**it });
         match written.moves.iter().zip(items()).filter(is_culprit).last() {
             Some((_, item)) => item.whole.blame(error),
             None => error.at_line(line.number),
@@ -111,36 +104,24 @@ pub(super) fn seat(
     named: &[BusSet],
 ) -> Result<Instruction, (Conflict, Option<Move>)> {
     if named.iter().all(|buses| buses.len() == 1) {
-        let on_its_bus = |(transport, buses): (&Move, &BusSet)| {
-            buses.iter().map(|bus| Move { bus, ..*transport }).next()
-        };
-        let moves = written
-            .moves
-            .iter()
-            .zip(named)
-            .filter_map(on_its_bus)
-            .sorted_by_key(|transport| transport.bus)
-            .collect();
+        let on_its_bus =
+            |(transport, buses): (&Move, &BusSet)| buses.iter().map(|bus| Move { bus, ..*transport }).next();
+        let moves =
+            written.moves.iter().zip(named).filter_map(on_its_bus).sorted_by_key(|transport| transport.bus).collect();
         return Ok(Instruction { moves, immediates: written.immediates.clone() });
     }
     let options = |(transport, &named): (&Move, &BusSet)| {
         let buses = connecting_buses(machine, transport) & named;
-        let ends =
-            transport.source.storage().into_iter().chain([transport.destination.storage(machine)]);
+        let ends = transport.source.storage().into_iter().chain([transport.destination.storage(machine)]);
         let widest = buses.iter().map(|bus| machine.buses[bus].width).max();
         let needed = ends.map(|end| machine.width_of(end)).chain(widest).min();
         (*transport, buses.filter(|bus| Some(machine.buses[bus].width) >= needed))
     };
     let mut row =
-        Row::new(Instruction { moves: Vec::new(), immediates: written.immediates.clone() }, |_| {
-            BusSet::EMPTY
-        });
-    for (transport, options) in
-        written.moves.iter().zip(named).map(options).sorted_by_key(|(_, options)| options.len())
+        Row::new(Instruction { moves: Vec::new(), immediates: written.immediates.clone() }, |_| BusSet::EMPTY);
+    for (transport, options) in written.moves.iter().zip(named).map(options).sorted_by_key(|(_, options)| options.len())
     {
-        row.commit(
-            row.fit(machine, transport, options).map_err(|conflict| (conflict, Some(transport)))?,
-        );
+        row.commit(row.fit(machine, transport, options).map_err(|conflict| (conflict, Some(transport)))?);
     }
     Ok(row.into_instruction())
 }
@@ -152,11 +133,9 @@ fn choose_units(machine: &Machine, cycles: &[&Line]) -> FxHashMap<String, Opcode
     for (cycle, line) in cycles.iter().enumerate() {
         for item in &line.items {
             let Kind::Move { source, destination, .. } = &item.kind else { continue };
-            let words =
-                [source.whole, *destination].into_iter().chain(item.guard.map(|(word, _)| word));
-            for (name, _) in words
-                .filter_map(|word| ports::split(word.text))
-                .filter(|(name, _)| machine.file_named(name).is_none())
+            let words = [source.whole, *destination].into_iter().chain(item.guard.map(|(word, _)| word));
+            for (name, _) in
+                words.filter_map(|word| ports::split(word.text)).filter(|(name, _)| machine.file_named(name).is_none())
             {
                 let span = spans.entry(name.to_lowercase()).or_insert(cycle..=cycle);
                 *span = *span.start()..=cycle;
@@ -164,18 +143,12 @@ fn choose_units(machine: &Machine, cycles: &[&Line]) -> FxHashMap<String, Opcode
         }
     }
     let mut chosen = FxHashMap::<String, Opcode>::default();
-    for (name, span) in spans
-        .iter()
-        .sorted_by_key(|&(name, span)| (machine.units_with(name).count(), span.start(), name))
+    for (name, span) in
+        spans.iter().sorted_by_key(|&(name, span)| (machine.units_with(name).count(), span.start(), name))
     {
         let rivals = |opcode: &Opcode| {
-            let overlaps = |other: &String| {
-                spans[other].start() <= span.end() && span.start() <= spans[other].end()
-            };
-            chosen
-                .iter()
-                .filter(|(other, taken)| taken.unit == opcode.unit && overlaps(other))
-                .count()
+            let overlaps = |other: &String| spans[other].start() <= span.end() && span.start() <= spans[other].end();
+            chosen.iter().filter(|(other, taken)| taken.unit == opcode.unit && overlaps(other)).count()
         };
         let best = machine.units_with(name).min_by_key(rivals);
         chosen.extend(best.map(|opcode| (name.clone(), opcode)));
@@ -187,6 +160,8 @@ struct Assembler<'a> {
     machine: &'a Machine,
     globals: &'a Globals<'a>,
     units: FxHashMap<String, Opcode>,
+    /// Whether each operation seen so far means the same with its trigger as its last input.
+    symmetric: RefCell<FxHashMap<Opcode, bool>>,
 }
 
 impl Assembler<'_> {
@@ -219,20 +194,13 @@ impl Assembler<'_> {
                     Form::Term if !self.globals.defines(source.whole.text) => {
                         Source::Storage(self.term(source.whole)?.storage)
                     }
-                    _ => Source::Constant(
-                        self.globals.constant(source, machine.width_of(target.storage))?,
-                    ),
+                    _ => Source::Constant(self.globals.constant(source, target.input(machine))?),
                 };
-                let guard = item
-                    .guard
-                    .map(|(word, inverted)| self.term(word).map(|term| term.guard(inverted)))
-                    .transpose()?;
-                let destination =
-                    target.destination(machine).map_err(|error| destination.blame(error))?;
+                let guard =
+                    item.guard.map(|(word, inverted)| self.term(word).map(|term| term.guard(inverted))).transpose()?;
+                let destination = target.destination(machine).map_err(|error| destination.blame(error))?;
                 buses.push(match bus {
-                    Some(bus) => {
-                        BusSet::only(machine.find_bus(bus.text).map_err(|error| bus.blame(error))?)
-                    }
+                    Some(bus) => BusSet::only(machine.find_bus(bus.text).map_err(|error| bus.blame(error))?),
                     None => machine.all_buses(),
                 });
                 written.moves.push(Move {
@@ -243,12 +211,10 @@ impl Assembler<'_> {
             }
             Kind::LongImmediate(register, value) => {
                 let target = self.term(*register)?;
-                let constant = self.globals.constant(value, machine.width_of(target.storage))?;
-                written.immediates.push(
-                    target
-                        .long_immediate(machine, constant)
-                        .map_err(|error| register.blame(error))?,
-                );
+                let constant = self.globals.constant(value, None)?;
+                written
+                    .immediates
+                    .push(target.long_immediate(machine, constant).map_err(|error| register.blame(error))?);
             }
             _ => {}
         }
@@ -261,47 +227,35 @@ impl Assembler<'_> {
 
     fn resolve(&self, text: &str) -> Result<Term, Diagnostic> {
         let machine = self.machine;
-        if let Some((owner, rest)) = text
-            .split_once('.')
-            .filter(|(owner, _)| machine.component_names().any(|name| name == owner))
+        if let Some((owner, rest)) =
+            text.split_once('.').filter(|(owner, _)| machine.component_names().any(|name| name == owner))
         {
-            let unit = machine
-                .unit_named(owner)
-                .filter(|&unit| machine.find_port(&machine.units[unit].ports, rest).is_err());
+            let unit =
+                machine.unit_named(owner).filter(|&unit| machine.find_port(&machine.units[unit].ports, rest).is_err());
             return match unit.zip(ports::split(rest).filter(|_| !rest.contains('.'))) {
                 Some((unit, (name, role))) => self.port(find_opcode(machine, unit, name)?, role),
                 None => Term::parse(machine, text),
             };
         }
         if let Some((name, role)) = ports::split(text) {
-            let known =
-                || machine.operation_names().chain(machine.component_names().map(String::as_str));
+            let known = || machine.operation_names().chain(machine.component_names().map(String::as_str));
             let opcode = self.units.get(&name.to_lowercase());
-            return self.port(
-                *opcode.ok_or_else(|| Diagnostic::unknown("operation or unit", name, known()))?,
-                role,
-            );
+            return self.port(*opcode.ok_or_else(|| Diagnostic::unknown("operation or unit", name, known()))?, role);
         }
         // `r2` is register 2 of the file called `r`, or else of the first general-purpose file.
-        let (stem, index) =
-            text.split_at(text.trim_end_matches(|c: char| c.is_ascii_digit()).len());
-        let first_general = machine
-            .files
-            .keys()
-            .find(|&file| stem.eq_ignore_ascii_case("r") && machine.files[file].is_general());
+        let (stem, index) = text.split_at(text.trim_end_matches(|c: char| c.is_ascii_digit()).len());
+        let first_general =
+            machine.files.keys().find(|&file| stem.eq_ignore_ascii_case("r") && machine.files[file].is_general());
         match (machine.file_named(stem).or(first_general), machine.return_address()) {
-            (Some(file), _) if !index.is_empty() => Ok(Term {
-                storage: Storage::Register(machine.find_register(file, index)?),
-                opcode: None,
-            }),
+            (Some(file), _) if !index.is_empty() => {
+                Ok(Term { storage: Storage::Register(machine.find_register(file, index)?), opcode: None })
+            }
             (_, Some(port)) if text.eq_ignore_ascii_case("ra") => Ok(Term::port(port, None)),
             _ if text.contains('.') => Term::parse(machine, text),
             _ => {
-                let help = adf::near_miss(text, self.globals.names())
-                    .map(|name| format!("did you mean `{name}`?"));
-                let help = help.unwrap_or_else(|| {
-                    "scheduled code has no variables; use a register such as `r1`".to_owned()
-                });
+                let help = adf::near_miss(text, self.globals.names()).map(|name| format!("did you mean `{name}`?"));
+                let help =
+                    help.unwrap_or_else(|| "scheduled code has no variables; use a register such as `r1`".to_owned());
                 Err(Diagnostic::new(format!("unknown name `{text}`")).help(help))
             }
         }
@@ -310,13 +264,12 @@ impl Assembler<'_> {
     fn port(&self, opcode: Opcode, role: Role) -> Result<Term, Diagnostic> {
         let operation = self.machine.operation(opcode);
         let (name, inputs, trigger) = (&operation.name, operation.inputs.len(), operation.trigger);
-        let commutes = || {
-            operation
-                .meaning
-                .as_ref()
-                .is_none_or(|meaning| meaning.definition.commutes(trigger, inputs - 1))
-        };
-        if matches!(role, Role::Operand | Role::Trigger) && trigger + 1 != inputs && !commutes() {
+        let commutes =
+            || operation.meaning.as_ref().is_none_or(|meaning| meaning.definition.commutes(trigger, inputs - 1));
+        if matches!(role, Role::Operand | Role::Trigger)
+            && trigger + 1 != inputs
+            && !*self.symmetric.borrow_mut().entry(opcode).or_insert_with(commutes)
+        {
             let numbered = (1..=inputs).map(|number| format!("`{name}.{number}`")).join(" and ");
             return Err(Diagnostic::new(format!(
                 "`_o` and `_t` would swap the inputs of `{name}`, which operand {} triggers here",
@@ -324,10 +277,6 @@ impl Assembler<'_> {
             ))
             .help(format!("write {numbered}; the move to `{name}.{}` starts it", trigger + 1)));
         }
-        Term::operand(
-            self.machine,
-            opcode,
-            1 + role.index(name, inputs, operation.outputs.len(), trigger)?,
-        )
+        Term::operand(self.machine, opcode, 1 + role.index(name, inputs, operation.outputs.len(), trigger)?)
     }
 }

@@ -1,6 +1,7 @@
 //! Resolves the names in sequential code.
 
-use adf::{Diagnostic, Diagnostics, Flag, Machine, Width, counted};
+use adf::operation::Definition;
+use adf::{Diagnostic, Diagnostics, Machine, counted};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -11,8 +12,7 @@ use super::syntax::{Expression, Form, Item, Kind, Line, Word};
 use crate::VariableId;
 use crate::legality::no_behaviour;
 use crate::sequential::{
-    Action, Condition, Function, FunctionId, Operand, OperationId, Place, Program, Statement,
-    TargetId,
+    Action, Condition, Function, FunctionId, Operand, OperationId, Place, Program, Statement, TargetId,
 };
 
 const MAIN: &str = "main";
@@ -29,10 +29,8 @@ struct Outline<'a> {
 
 impl Outline<'_> {
     fn results(&self) -> usize {
-        let counts = self
-            .items
-            .iter()
-            .map(|(_, item)| if let Kind::Return(values) = &item.kind { values.len() } else { 0 });
+        let counts =
+            self.items.iter().map(|(_, item)| if let Kind::Return(values) = &item.kind { values.len() } else { 0 });
         counts.max().unwrap_or(0)
     }
 }
@@ -105,19 +103,13 @@ pub(super) fn resolve(machine: &Machine, lines: &[Line]) -> Result<Program, Diag
 }
 
 /// Splits a file into functions. The statements outside any function make up `main`.
-fn outline<'a>(
-    lines: &'a [Line<'a>],
-    errors: &mut Diagnostics,
-) -> PrimaryMap<FunctionId, Outline<'a>> {
+fn outline<'a>(lines: &'a [Line<'a>], errors: &mut Diagnostics) -> PrimaryMap<FunctionId, Outline<'a>> {
     let mut outlines = PrimaryMap::<FunctionId, Outline>::new();
     let mut top_level = Outline { name: MAIN, ..Outline::default() };
     let mut names = FxHashSet::default();
     let mut open: Option<(FunctionId, Word)> = None;
-    let unclosed =
-        |name: Word| name.error(format!("`{}` is not closed", name.text)).help("end it with `}`");
-    for (line, item) in
-        lines.iter().flat_map(|line| line.items.iter().map(|item| (line.number, item)))
-    {
+    let unclosed = |name: Word| name.error(format!("`{}` is not closed", name.text)).help("end it with `}`");
+    for (line, item) in lines.iter().flat_map(|line| line.items.iter().map(|item| (line.number, item))) {
         match (&item.kind, open) {
             (Kind::Constant(..) | Kind::Data(_), _) => {}
             (Kind::Function(name, parameters), _) => {
@@ -125,10 +117,7 @@ fn outline<'a>(
                 if !names.insert(name.text) {
                     errors.push(defined_twice(*name));
                 }
-                open = Some((
-                    outlines.push(Outline { name: name.text, line, parameters, items: Vec::new() }),
-                    *name,
-                ));
+                open = Some((outlines.push(Outline { name: name.text, line, parameters, items: Vec::new() }), *name));
             }
             (Kind::EndOfFunction, Some(_)) => open = None,
             (Kind::EndOfFunction, None) => errors.push(item.whole.error("this closes no function")),
@@ -139,8 +128,9 @@ fn outline<'a>(
     open.into_iter().for_each(|(_, name)| errors.push(unclosed(name)));
     match (names.contains(MAIN), top_level.items.first()) {
         (true, None) => {}
-        (true, Some((_, item))) => errors
-            .push(item.whole.error("this is outside any function").help("move it into `main`")),
+        (true, Some((_, item))) => {
+            errors.push(item.whole.error("this is outside any function").help("move it into `main`"))
+        }
         (false, first) => {
             if first.is_none() {
                 errors.push(
@@ -198,25 +188,19 @@ impl<'a> Resolver<'a> {
 
     /// Something that is read but nowhere written is nearly always a misspelling.
     fn check_written(&mut self, read: Vec<(Place, Word)>) {
-        let unwritten = read
-            .into_iter()
-            .filter(|(place, _)| !self.written.contains(place))
-            .unique_by(|&(place, _)| place);
+        let unwritten =
+            read.into_iter().filter(|(place, _)| !self.written.contains(place)).unique_by(|&(place, _)| place);
         for (place, word) in unwritten.take(Diagnostics::LIMIT) {
             let error = match place {
                 Place::Variable(_) => {
-                    let written = self
-                        .variables
-                        .names
-                        .iter()
-                        .filter(|&(id, _)| self.written.contains(&Place::Variable(id)));
+                    let written =
+                        self.variables.names.iter().filter(|&(id, _)| self.written.contains(&Place::Variable(id)));
                     let known = written.map(|(_, name)| name.as_str()).chain(self.globals.names());
                     let help = match adf::near_miss(word.text, known) {
                         Some(name) => format!("did you mean `{name}`?"),
                         None => format!("give it a value first, as in `0 -> {}`", word.text),
                     };
-                    Diagnostic::new(format!("nothing in this function writes `{}`", word.text))
-                        .help(help)
+                    Diagnostic::new(format!("nothing in this function writes `{}`", word.text)).help(help)
                 }
                 Place::Port { operation, index } => {
                     let name = &self.operations.names[operation];
@@ -228,27 +212,17 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn statement(
-        &mut self,
-        line: u32,
-        item: &'a Item<'a>,
-        returns: usize,
-    ) -> Result<Statement, Diagnostic> {
-        let condition =
-            |(word, inverted)| self.read(word).map(|place| Condition { place, inverted });
+    fn statement(&mut self, line: u32, item: &'a Item<'a>, returns: usize) -> Result<Statement, Diagnostic> {
+        let condition = |(word, inverted)| self.read(word).map(|place| Condition { place, inverted });
         let guard = item.guard.map(condition).transpose()?;
         let action = match &item.kind {
             Kind::Label(name) => Action::Label(self.targets.id(name.text)),
             Kind::Move { bus: Some(bus), .. } => {
                 return Err(bus.error("sequential code names no bus").help(SCHEDULED_HINT));
             }
-            Kind::Move { source, destination, memory, .. } => {
-                self.transport(source, *destination, *memory)?
-            }
+            Kind::Move { source, destination, memory, .. } => self.transport(source, *destination, *memory)?,
             Kind::Call { callee, arguments, results } => self.call(*callee, arguments, results)?,
-            Kind::Return(values) if values.len() == returns => {
-                Action::Return(self.operands(values)?)
-            }
+            Kind::Return(values) if values.len() == returns => Action::Return(self.operands(values)?),
             Kind::Return(_) => {
                 return Err(item
                     .whole
@@ -256,10 +230,7 @@ impl<'a> Resolver<'a> {
                     .help("return as many here"));
             }
             _ => {
-                return Err(item
-                    .whole
-                    .error("this belongs in scheduled code")
-                    .help(SCHEDULED_HINT));
+                return Err(item.whole.error("this belongs in scheduled code").help(SCHEDULED_HINT));
             }
         };
         Ok(Statement { line, guard, action })
@@ -271,34 +242,24 @@ impl<'a> Resolver<'a> {
         destination: Word<'a>,
         memory: Option<Word>,
     ) -> Result<Action, Diagnostic> {
-        if ports::split(destination.text).is_some_and(|(name, _)| name.eq_ignore_ascii_case("jump"))
-        {
+        if ports::split(destination.text).is_some_and(|(name, _)| name.eq_ignore_ascii_case("jump")) {
             let target = self.targets.ids.get(source.whole.text).copied();
-            let unknown = || {
-                source.whole.blame(Diagnostic::unknown(
-                    "label",
-                    source.whole.text,
-                    self.targets.names.values(),
-                ))
-            };
+            let unknown =
+                || source.whole.blame(Diagnostic::unknown("label", source.whole.text, self.targets.names.values()));
             return target.map(Action::Jump).ok_or_else(unknown);
         }
-        let (place, mut space, mut float_width) =
-            (self.place(destination)?, None, self.float_width());
+        let (place, mut space, mut input) = (self.place(destination)?, None, None);
         if let Place::Port { operation, index } = place {
             let definition = self.definition(operation);
             let (inputs, outputs) = (definition.input_count(), definition.output_count());
-            float_width = definition.width();
+            input = Some((definition, index));
             if index >= inputs {
-                return Err(destination
-                    .error("a result cannot be written")
-                    .help("move from it instead"));
+                return Err(destination.error("a result cannot be written").help("move from it instead"));
             } else if index + 1 == inputs {
                 let port = |index| Place::Port { operation, index };
                 self.read.extend((0..index).map(|index| (port(index), destination)));
                 self.written.extend((inputs..inputs + outputs).map(port));
-                space =
-                    memory.map(|_| find_space(self.machine, memory, destination)).transpose()?;
+                space = memory.map(|_| find_space(self.machine, memory, destination)).transpose()?;
             }
         } else {
             self.variable(destination)?;
@@ -307,18 +268,11 @@ impl<'a> Resolver<'a> {
             return Err(memory.error("`in` belongs on the trigger of a load or store"));
         }
         self.written.insert(place);
-        Ok(Action::Move { source: self.operand(source, float_width)?, destination: place, space })
+        Ok(Action::Move { source: self.operand(source, input)?, destination: place, space })
     }
 
-    fn call(
-        &mut self,
-        name: Word,
-        arguments: &'a [Expression<'a>],
-        results: &[Word],
-    ) -> Result<Action, Diagnostic> {
-        let unknown = || {
-            name.blame(Diagnostic::unknown("function", name.text, self.signatures.keys().sorted()))
-        };
+    fn call(&mut self, name: Word, arguments: &'a [Expression<'a>], results: &[Word]) -> Result<Action, Diagnostic> {
+        let unknown = || name.blame(Diagnostic::unknown("function", name.text, self.signatures.keys().sorted()));
         let &(callee, takes, gives) = self.signatures.get(name.text).ok_or_else(unknown)?;
         if arguments.len() != takes {
             return Err(name.error(format!(
@@ -335,39 +289,29 @@ impl<'a> Resolver<'a> {
                 results.len()
             )));
         }
-        let results =
-            results.iter().map(|&word| self.variable(word).map(Place::Variable)).try_collect()?;
+        let results = results.iter().map(|&word| self.variable(word).map(Place::Variable)).try_collect()?;
         Ok(Action::Call { callee, arguments: self.operands(arguments)?, results })
     }
 
-    fn float_width(&self) -> Width {
-        if self.machine.has(Flag::Bitness64) { Width::MAX } else { Width::WORD }
-    }
-
     fn operands(&mut self, values: &'a [Expression<'a>]) -> Result<Vec<Operand>, Diagnostic> {
-        values.iter().map(|value| self.operand(value, self.float_width())).collect()
+        values.iter().map(|value| self.operand(value, None)).collect()
     }
 
     fn operand(
         &mut self,
         value: &'a Expression<'a>,
-        float_width: Width,
+        input: Option<(&Definition, usize)>,
     ) -> Result<Operand, Diagnostic> {
         match value.form {
-            Form::Term if !self.globals.defines(value.whole.text) => {
-                self.read(value.whole).map(Operand::Place)
-            }
-            _ => self.globals.constant(value, float_width).map(Operand::Constant),
+            Form::Term if !self.globals.defines(value.whole.text) => self.read(value.whole).map(Operand::Place),
+            _ => self.globals.constant(value, input).map(Operand::Constant),
         }
     }
 
     fn read(&mut self, word: Word<'a>) -> Result<Place, Diagnostic> {
         let place = self.place(word)?;
-        if matches!(place, Place::Port { operation, index } if index < self.definition(operation).input_count())
-        {
-            return Err(word
-                .error("an input port cannot be read")
-                .help("keep the value in a variable too"));
+        if matches!(place, Place::Port { operation, index } if index < self.definition(operation).input_count()) {
+            return Err(word.error("an input port cannot be read").help("keep the value in a variable too"));
         }
         self.read.push((place, word));
         Ok(place)
@@ -389,9 +333,7 @@ impl<'a> Resolver<'a> {
 
     fn place(&mut self, word: Word) -> Result<Place, Diagnostic> {
         match ports::split(word.text) {
-            Some((name, role)) => {
-                self.port(&name.to_lowercase(), role).map_err(|error| word.blame(error))
-            }
+            Some((name, role)) => self.port(&name.to_lowercase(), role).map_err(|error| word.blame(error)),
             None if word.text.contains(['.', ':']) => {
                 Err(word.error("sequential code names no unit").help(SCHEDULED_HINT))
             }
@@ -402,39 +344,26 @@ impl<'a> Resolver<'a> {
     fn port(&mut self, name: &str, role: Role) -> Result<Place, Diagnostic> {
         let machine = self.machine;
         let Some(definition) = machine.library.get(name) else {
-            let mut error = Diagnostic::unknown(
-                "operation",
-                name,
-                machine.operation_names().chain(machine.library.names()),
-            );
+            let mut error =
+                Diagnostic::unknown("operation", name, machine.operation_names().chain(machine.library.names()));
             if machine.component_names().any(|component| component.eq_ignore_ascii_case(name)) {
                 error = Diagnostic::new("sequential code names no register").help(SCHEDULED_HINT);
             }
-            error.help.get_or_insert_with(|| {
-                "names that end in `_o`, `_t` or `_r` are ports, not variables".to_owned()
-            });
-            return Err(if machine.units_with(name).next().is_some() {
-                no_behaviour(name)
-            } else {
-                error
-            });
+            error
+                .help
+                .get_or_insert_with(|| "names that end in `_o`, `_t` or `_r` are ports, not variables".to_owned());
+            return Err(if machine.units_with(name).next().is_some() { no_behaviour(name) } else { error });
         };
-        if !self.operations.ids.contains_key(name)
-            && definition.elaborate(&Default::default())?.is_control()
-        {
-            return Err(Diagnostic::new(format!("sequential code cannot use `{name}`")).help(
-                "jump with `?condition label -> jump`, and call with `name(arguments) -> result`",
-            ));
+        if !self.operations.ids.contains_key(name) && definition.elaborate(&Default::default())?.is_control() {
+            return Err(Diagnostic::new(format!("sequential code cannot use `{name}`"))
+                .help("jump with `?condition label -> jump`, and call with `name(arguments) -> result`"));
         }
         let inputs = definition.input_count();
         let index = role.index(name, inputs, definition.output_count(), inputs - 1)?;
         Ok(Place::Port { operation: self.operations.id(name), index })
     }
 
-    fn definition(&self, operation: OperationId) -> &'a adf::operation::Definition {
-        self.machine
-            .library
-            .get(&self.operations.names[operation])
-            .expect("only defined operations get an id")
+    fn definition(&self, operation: OperationId) -> &'a Definition {
+        self.machine.library.get(&self.operations.names[operation]).expect("only defined operations get an id")
     }
 }

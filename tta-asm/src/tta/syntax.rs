@@ -61,17 +61,8 @@ pub(super) enum Kind<'a> {
     Label(Word<'a>),
     EmptySlot,
     LongImmediate(Word<'a>, Expression<'a>),
-    Move {
-        source: Expression<'a>,
-        destination: Word<'a>,
-        memory: Option<Word<'a>>,
-        bus: Option<Word<'a>>,
-    },
-    Call {
-        callee: Word<'a>,
-        arguments: Vec<Expression<'a>>,
-        results: Vec<Word<'a>>,
-    },
+    Move { source: Expression<'a>, destination: Word<'a>, memory: Option<Word<'a>>, bus: Option<Word<'a>> },
+    Call { callee: Word<'a>, arguments: Vec<Expression<'a>>, results: Vec<Word<'a>> },
     Return(Vec<Expression<'a>>),
 }
 
@@ -107,8 +98,7 @@ pub(super) fn parse(text: &str) -> Result<Vec<Line<'_>>, Diagnostics> {
         let (rest, reader) = (&text[start..], Reader { start });
         let length = match Grammar::parse(Rule::line, rest) {
             Ok(pairs) => {
-                let length =
-                    pairs.clone().next_back().map_or(rest.len(), |end| end.as_span().end());
+                let length = pairs.clone().next_back().map_or(rest.len(), |end| end.as_span().end());
                 let line = reader.line(number, pairs);
                 lines.extend((!line.items.is_empty() || line.note.is_some()).then_some(line));
                 length
@@ -143,7 +133,8 @@ fn check_nesting(text: &str) -> Result<(), Diagnostic> {
 fn explain(error: pest::error::Error<Rule>) -> (usize, Diagnostic) {
     use pest::error::{ErrorVariant, InputLocation};
     let (InputLocation::Pos(at) | InputLocation::Span((at, _))) = error.location;
-    let expects = |rule| matches!(&error.variant, ErrorVariant::ParsingError { positives, .. } if positives.contains(&rule));
+    let expects =
+        |rule| matches!(&error.variant, ErrorVariant::ParsingError { positives, .. } if positives.contains(&rule));
     let expected = [
         (Rule::arrow, "`->`"),
         (Rule::label, "a move such as `a -> add_o`, a label or a declaration"),
@@ -172,16 +163,12 @@ impl Reader {
         for pair in pairs {
             let whole = self.word(pair.clone());
             match pair.as_rule() {
-                Rule::note => {
-                    line.note = Some(Word { text: &whole.text[notes::MARK.len()..], ..whole })
-                }
+                Rule::note => line.note = Some(Word { text: &whole.text[notes::MARK.len()..], ..whole }),
                 Rule::separator | Rule::comment | Rule::end_of_line => {}
                 Rule::guarded => {
-                    let guard = find(&pair, Rule::guard).map(|guard| {
-                        (self.child(&guard, Rule::term), guard.as_str().starts_with('!'))
-                    });
-                    let kind =
-                        self.kind(pair.into_inner().next_back().expect("a guard guards something"));
+                    let guard = find(&pair, Rule::guard)
+                        .map(|guard| (self.child(&guard, Rule::term), guard.as_str().starts_with('!')));
+                    let kind = self.kind(pair.into_inner().next_back().expect("a guard guards something"));
                     line.items.push(Item { whole, guard, kind });
                 }
                 _ => line.items.push(Item { whole, guard: None, kind: self.kind(pair) }),
@@ -192,16 +179,10 @@ impl Reader {
 
     fn kind<'a>(&self, pair: Pair<'a, Rule>) -> Kind<'a> {
         let word = |rule| self.child(&pair, rule);
-        let words = |rule| {
-            find(&pair, rule)
-                .into_iter()
-                .flat_map(Pair::into_inner)
-                .map(|word| self.word(word))
-                .collect()
-        };
-        let expression = |pair: &Pair<'a, Rule>| {
-            self.expression(find(pair, Rule::expression).expect("the grammar requires it"))
-        };
+        let words =
+            |rule| find(&pair, rule).into_iter().flat_map(Pair::into_inner).map(|word| self.word(word)).collect();
+        let expression =
+            |pair: &Pair<'a, Rule>| self.expression(find(pair, Rule::expression).expect("the grammar requires it"));
         let expressions = |rule| {
             let parts = find(&pair, rule).into_iter().flat_map(Pair::into_inner);
             parts

@@ -20,9 +20,7 @@ pub fn write_tta(machine: &Machine, program: &Program) -> String {
         for procedure in procedures.peeking_take_while(|it| it.address == address) {
             text += &format!("\nprocedure {}\n", procedure.name);
         }
-        labels
-            .peeking_take_while(|it| it.address == address)
-            .for_each(|label| text += &format!("{}:\n", label.name));
+        labels.peeking_take_while(|it| it.address == address).for_each(|label| text += &format!("{}:\n", label.name));
         if let Some(instruction) = program.instructions.get(address) {
             let code = format!("    {}", code(machine, program, instruction));
             text += &match notes::write_origins(program, instruction) {
@@ -37,18 +35,13 @@ pub fn write_tta(machine: &Machine, program: &Program) -> String {
 /// Names the buses only if the assembler would choose others.
 fn code(machine: &Machine, program: &Program, instruction: &Instruction) -> String {
     let anywhere: Vec<BusSet> = instruction.moves.iter().map(|_| machine.all_buses()).collect();
-    let is_implied =
-        seat(machine, instruction, &anywhere).is_ok_and(|seated| seated == *instruction);
-    let moves =
-        instruction.moves.iter().map(|transport| match program.show_move(machine, transport) {
-            text if is_implied => text,
-            text => format!("{text} on {}", machine.buses[transport.bus].name),
-        });
-    let immediates =
-        instruction.immediates.iter().map(|immediate| program.show_immediate(machine, immediate));
-    Some(moves.chain(immediates).join("; "))
-        .filter(|text| !text.is_empty())
-        .unwrap_or_else(|| "...".to_owned())
+    let is_implied = seat(machine, instruction, &anywhere).is_ok_and(|seated| seated == *instruction);
+    let moves = instruction.moves.iter().map(|transport| match program.show_move(machine, transport) {
+        text if is_implied => text,
+        text => format!("{text} on {}", machine.buses[transport.bus].name),
+    });
+    let immediates = instruction.immediates.iter().map(|immediate| program.show_immediate(machine, immediate));
+    Some(moves.chain(immediates).join("; ")).filter(|text| !text.is_empty()).unwrap_or_else(|| "...".to_owned())
 }
 
 fn declaration(machine: &Machine, datum: &Datum) -> String {

@@ -24,28 +24,19 @@ pub(super) struct Expectation<'a> {
 
 impl<'a> Expectation<'a> {
     /// Also gives what each location holds on entry.
-    pub fn new(
-        context: &Context<'a>,
-        terms: &mut Terms,
-        block: BlockId,
-        facts: &Facts,
-    ) -> (Self, Contents) {
+    pub fn new(context: &Context<'a>, terms: &mut Terms, block: BlockId, facts: &Facts) -> (Self, Contents) {
         let block = &context.function.blocks[block];
-        let mut this = Self {
-            block,
-            values: FxHashMap::default(),
-            runs: FxHashSet::default(),
-            history: History::default(),
-        };
+        let mut this =
+            Self { block, values: FxHashMap::default(), runs: FxHashSet::default(), history: History::default() };
         // Names that share a location are equal. Meeting keeps the sets disjoint or identical, and
         // the last of a set is the most specific.
         let mut contents = Contents::default();
         for (&location, names) in facts {
             let term = terms.named(*names.last().expect("a fact names something"));
             contents.insert(location, term);
-            this.values.extend(names.iter().filter_map(|name| {
-                if let Name::Value(value) = name { Some((*value, term)) } else { None }
-            }));
+            this.values.extend(
+                names.iter().filter_map(|name| if let Name::Value(value) = name { Some((*value, term)) } else { None }),
+            );
         }
         block.instructions.iter().for_each(|instruction| this.run(context, terms, instruction));
         (this, contents)
@@ -53,40 +44,30 @@ impl<'a> Expectation<'a> {
 
     pub fn term(&self, terms: &mut Terms, operand: Operand) -> Term {
         match operand {
-            Operand::Value(value) => {
-                self.values.get(&value).copied().unwrap_or_else(|| terms.unknown())
-            }
+            Operand::Value(value) => self.values.get(&value).copied().unwrap_or_else(|| terms.unknown()),
             Operand::Constant(constant) => terms.constant(constant.value as u64),
         }
     }
 
     fn run(&mut self, context: &Context, terms: &mut Terms, instruction: &Instruction) {
-        let inputs: Inputs =
-            instruction.inputs.iter().map(|&input| self.term(terms, input)).collect();
+        let inputs: Inputs = instruction.inputs.iter().map(|&input| self.term(terms, input)).collect();
         let guard = instruction
             .guard
             .map(|guard| (self.term(terms, guard.test), guard.inverted))
             .map(|(term, inverted)| terms.test(term, inverted));
         let results = match instruction.action {
-            Action::Select => {
-                guard.map(|test| terms.select(test, inputs[0], inputs[1])).into_iter().collect()
-            }
+            Action::Select => guard.map(|test| terms.select(test, inputs[0], inputs[1])).into_iter().collect(),
             Action::Call(callee) => {
-                let call = terms.term(
-                    Form::Call { callee, arguments: inputs, after: self.history.clone() },
-                    Width::MAX,
-                );
+                let call =
+                    terms.term(Form::Call { callee, arguments: inputs, after: self.history.clone() }, Width::MAX);
                 self.history.calls += 1;
                 self.runs.insert(call);
-                (0..instruction.outputs.len())
-                    .map(|index| terms.term(Form::Result(call, index), Width::MAX))
-                    .collect()
+                (0..instruction.outputs.len()).map(|index| terms.term(Form::Result(call, index), Width::MAX)).collect()
             }
             Action::Operation(id) => {
                 let operation = &context.certificate.module.operations[id];
-                let signature = terms
-                    .signature(&operation.name, operation.space)
-                    .expect("the module was lifted for this machine");
+                let signature =
+                    terms.signature(&operation.name, operation.space).expect("the module was lifted for this machine");
                 terms.fold(&signature, &inputs).unwrap_or_else(|| {
                     let run = terms.run(&signature, &inputs, guard, &self.history);
                     self.history.record(&signature);
@@ -99,13 +80,7 @@ impl<'a> Expectation<'a> {
     }
 
     /// What is known after `edge`, given what the locations hold there.
-    pub fn facts_after(
-        &self,
-        context: &Context,
-        terms: &mut Terms,
-        edge: &Edge,
-        contents: &Contents,
-    ) -> Facts {
+    pub fn facts_after(&self, context: &Context, terms: &mut Terms, edge: &Edge, contents: &Contents) -> Facts {
         let parameters = &context.function.blocks[edge.target].parameters;
         let arguments = parameters
             .iter()
@@ -113,14 +88,10 @@ impl<'a> Expectation<'a> {
             .map(|(&parameter, &argument)| (self.term(terms, argument), parameter))
             .collect_vec();
         let rebound: FxHashSet<&ValueId> = parameters.iter().collect();
-        let others = self
-            .values
-            .iter()
-            .filter(|(value, _)| !rebound.contains(value))
-            .map(|(&value, &term)| (term, value));
+        let others =
+            self.values.iter().filter(|(value, _)| !rebound.contains(value)).map(|(&value, &term)| (term, value));
         let live = &context.live_in[edge.target.index()];
-        let values =
-            others.filter(|(_, value)| live.contains(value)).chain(arguments).into_group_map();
+        let values = others.filter(|(_, value)| live.contains(value)).chain(arguments).into_group_map();
         let names = |location: Location, term: Term| -> BTreeSet<Name> {
             let values = values.get(&term).map_or(&[][..], |values| values);
             // Forgetting the frame slots of dead values keeps the facts small.
@@ -129,14 +100,9 @@ impl<'a> Expectation<'a> {
                 Name::ReturnAddress => true,
                 _ => !values.is_empty() || !matches!(location, Location::Frame(_)),
             };
-            values
-                .iter()
-                .map(|&value| Name::Value(value))
-                .chain(terms.name_of(term).filter(matters))
-                .collect()
+            values.iter().map(|&value| Name::Value(value)).chain(terms.name_of(term).filter(matters)).collect()
         };
-        let lasting =
-            contents.iter().filter(|(location, _)| !matches!(location, Location::Seen(_)));
+        let lasting = contents.iter().filter(|(location, _)| !matches!(location, Location::Seen(_)));
         lasting
             .map(|(&location, &term)| (location, names(location, term)))
             .filter(|(_, names)| !names.is_empty())
@@ -157,20 +123,12 @@ pub(super) fn live_in(function: &Function) -> Vec<BTreeSet<ValueId>> {
     };
     let defined = function.blocks.values().map(defined).collect_vec();
     let exposed = function.blocks.values().zip(&defined).map(|(block, defined)| {
-        let onward = block
-            .terminator
-            .edges()
-            .iter()
-            .flat_map(|edge| &edge.arguments)
-            .chain(block.terminator.operands());
-        let operands =
-            block.instructions.iter().flat_map(Instruction::operands).chain(onward.copied());
+        let onward =
+            block.terminator.edges().iter().flat_map(|edge| &edge.arguments).chain(block.terminator.operands());
+        let operands = block.instructions.iter().flat_map(Instruction::operands).chain(onward.copied());
         operands.filter_map(Operand::value).filter(|value| !defined.contains(value)).collect()
     });
-    let successors = function
-        .blocks
-        .values()
-        .map(|block| block.successors().map(BlockId::index).collect())
-        .collect_vec();
+    let successors =
+        function.blocks.values().map(|block| block.successors().map(BlockId::index).collect()).collect_vec();
     tta_ir::live_in(&successors, exposed.collect(), |block, value| !defined[block].contains(&value))
 }

@@ -11,11 +11,7 @@ pub(super) struct Hazards<'a>(Vec<(UnitId, &'a Resource, Range<u32>)>);
 
 impl<'a> Hazards<'a> {
     /// Passes one cycle, or gives the move that needs something that is taken.
-    pub fn cycle<'i>(
-        &mut self,
-        machine: &'a Machine,
-        instruction: &'i Instruction,
-    ) -> Result<(), &'i Move> {
+    pub fn cycle<'i>(&mut self, machine: &'a Machine, instruction: &'i Instruction) -> Result<(), &'i Move> {
         let earlier = self.0.len();
         for (index, transport) in instruction.moves.iter().enumerate() {
             let may_clash = |other: &Move| {
@@ -26,23 +22,16 @@ impl<'a> Hazards<'a> {
                 return Err(transport);
             }
             if let Storage::Port(port) = transport.destination.storage(machine)
-                && self.0[..earlier]
-                    .iter()
-                    .any(|(_, resource, _)| **resource == Resource::Port(port))
+                && self.0[..earlier].iter().any(|(_, resource, _)| **resource == Resource::Port(port))
             {
                 return Err(transport);
             }
-            let Some(opcode) = transport
-                .destination
-                .opcode()
-                .filter(|opcode| !machine.is_control_unit(opcode.unit))
+            let Some(opcode) = transport.destination.opcode().filter(|opcode| !machine.is_control_unit(opcode.unit))
             else {
                 continue;
             };
             for hold in &machine.operation(opcode).holds {
-                let overlaps = |cycles: &Range<u32>| {
-                    cycles.start < hold.cycles.end && hold.cycles.start < cycles.end
-                };
+                let overlaps = |cycles: &Range<u32>| cycles.start < hold.cycles.end && hold.cycles.start < cycles.end;
                 if self.0[..earlier].iter().any(|(unit, resource, cycles)| {
                     *unit == opcode.unit && **resource == hold.resource && overlaps(cycles)
                 }) {
@@ -51,9 +40,7 @@ impl<'a> Hazards<'a> {
                 self.0.push((opcode.unit, &hold.resource, hold.cycles.clone()));
             }
         }
-        self.0
-            .iter_mut()
-            .for_each(|(.., cycles)| *cycles = cycles.start.saturating_sub(1)..cycles.end - 1);
+        self.0.iter_mut().for_each(|(.., cycles)| *cycles = cycles.start.saturating_sub(1)..cycles.end - 1);
         self.0.retain(|(.., cycles)| !cycles.is_empty());
         Ok(())
     }

@@ -66,27 +66,18 @@ struct Context<'a> {
 }
 
 /// The first thing in `program` that does not do what its source means.
-pub fn check(
-    machine: &Machine,
-    program: &Program,
-    certificate: &Certificate,
-) -> Result<(), Diagnostic> {
+pub fn check(machine: &Machine, program: &Program, certificate: &Certificate) -> Result<(), Diagnostic> {
     for (address, instruction) in program.instructions.iter().enumerate() {
         check_instruction(machine, instruction).map_err(|(conflict, transport)| {
-            Diagnostic::new(format!(
-                "address {address}: {}",
-                conflict.explain(machine, transport.as_ref())
-            ))
+            Diagnostic::new(format!("address {address}: {}", conflict.explain(machine, transport.as_ref())))
         })?;
     }
-    let starts_with_entry = certificate.spans.first().is_some_and(|(id, spans)| {
-        *id == certificate.module.entry && spans[0].addresses.start == 0
-    });
-    let ends_early =
-        certificate.spans.iter().flat_map(|(_, spans)| spans).map(|span| span.addresses.end).max();
-    if !starts_with_entry
-        || program.ends(machine).into_iter().take(ends_early.unwrap_or(0)).any(|ends| ends)
-    {
+    let starts_with_entry = certificate
+        .spans
+        .first()
+        .is_some_and(|(id, spans)| *id == certificate.module.entry && spans[0].addresses.start == 0);
+    let ends_early = certificate.spans.iter().flat_map(|(_, spans)| spans).map(|span| span.addresses.end).max();
+    if !starts_with_entry || program.ends(machine).into_iter().take(ends_early.unwrap_or(0)).any(|ends| ends) {
         return Err(Diagnostic::new("the program does not start and end where its source does"));
     }
     let mut terms = Terms::new(machine, program, &certificate.module);
@@ -95,9 +86,7 @@ pub fn check(
         let fleeting_ports = machine
             .ports
             .keys()
-            .filter(|&port| {
-                machine.ports[port].no_register && Some(port) != machine.return_address()
-            })
+            .filter(|&port| machine.ports[port].no_register && Some(port) != machine.return_address())
             .collect();
         Context {
             machine,
@@ -121,21 +110,16 @@ impl Context<'_> {
         facts[Function::ENTRY] = Some((0, self.facts_on_entry()));
         let mut stale = BTreeSet::from([Function::ENTRY]);
         while let Some(block) = stale.pop_first() {
-            let (span, known) =
-                facts[block].clone().expect("a block is stale only once it has facts");
+            let (span, known) = facts[block].clone().expect("a block is stale only once it has facts");
             terms.clear();
             let (expectation, contents) = Expectation::new(self, terms, block, &known);
-            for (target, span, arriving) in Path::follow(self, terms, &expectation, span, contents)?
-            {
+            for (target, span, arriving) in Path::follow(self, terms, &expectation, span, contents)? {
                 let (first_span, merged) = match &facts[target] {
                     Some((span, known)) => (*span, meet(known, &arriving)),
                     None => (span, arriving),
                 };
                 if first_span != span {
-                    return Err(Diagnostic::new(format!(
-                        "{}: {target} starts in two places",
-                        self.function.name
-                    )));
+                    return Err(Diagnostic::new(format!("{}: {target} starts in two places", self.function.name)));
                 } else if facts[target].as_ref().is_none_or(|(_, known)| *known != merged) {
                     facts[target] = Some((span, merged));
                     stale.insert(target);
@@ -154,9 +138,7 @@ impl Context<'_> {
         let Certificate { registers, slot_size, .. } = self.certificate;
         match registers.get(index) {
             Some(&register) => Location::Storage(Storage::Register(register)),
-            None => {
-                Location::Frame(base + (index - registers.len()) as i64 * i64::from(*slot_size))
-            }
+            None => Location::Frame(base + (index - registers.len()) as i64 * i64::from(*slot_size)),
         }
     }
 
@@ -171,23 +153,17 @@ impl Context<'_> {
             .iter()
             .enumerate()
             .map(|(index, &value)| (self.passed_in(index, 0), Name::Value(value)));
-        let link = self
-            .machine
-            .return_address()
-            .map(|port| (Location::Storage(Storage::Port(port)), Name::ReturnAddress));
+        let link =
+            self.machine.return_address().map(|port| (Location::Storage(Storage::Port(port)), Name::ReturnAddress));
         let from_caller = link
             .into_iter()
             .chain(self.stack_pointer().map(|pointer| (pointer, Name::Stack(0))))
             .filter(|_| !self.is_entry());
-        arguments
-            .chain(from_caller)
-            .map(|(location, name)| (location, BTreeSet::from([name])))
-            .collect()
+        arguments.chain(from_caller).map(|(location, name)| (location, BTreeSet::from([name]))).collect()
     }
 }
 
 fn meet(a: &Facts, b: &Facts) -> Facts {
-    let common =
-        a.iter().filter_map(|(location, names)| Some((*location, names & b.get(location)?)));
+    let common = a.iter().filter_map(|(location, names)| Some((*location, names & b.get(location)?)));
     common.filter(|(_, names): &(_, BTreeSet<Name>)| !names.is_empty()).collect()
 }

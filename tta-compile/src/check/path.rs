@@ -48,11 +48,7 @@ impl<'a> Path<'a> {
         span: usize,
         contents: Contents,
     ) -> Result<Vec<Arrival>, Diagnostic> {
-        let edge = if let Terminator::Jump(edge) = &expectation.block.terminator {
-            Some(edge)
-        } else {
-            None
-        };
+        let edge = if let Terminator::Jump(edge) = &expectation.block.terminator { Some(edge) } else { None };
         let start = Self {
             context,
             expectation,
@@ -70,17 +66,11 @@ impl<'a> Path<'a> {
                 path.address = address;
                 path.cycle(terms, &context.program.instructions[address])?;
             }
-            let place = format!(
-                "{}, up to address {}",
-                context.function.name, context.spans[index].addresses.end
-            );
-            let explain =
-                |flaw| Diagnostic::new(format!("{place}: {flaw}")).at_line(expectation.block.line);
+            let place = format!("{}, up to address {}", context.function.name, context.spans[index].addresses.end);
+            let explain = |flaw| Diagnostic::new(format!("{place}: {flaw}")).at_line(expectation.block.line);
             for (path, next) in path.leave(terms, index).map_err(explain)? {
                 match context.spans[next].begins {
-                    Some(block) => {
-                        arrivals.push((block, next, path.arrive(terms, block).map_err(explain)?))
-                    }
+                    Some(block) => arrivals.push((block, next, path.arrive(terms, block).map_err(explain)?)),
                     None if next > index => pending.push((path, next)),
                     None => return Err(explain("it loops within a block")),
                 }
@@ -102,46 +92,34 @@ impl<'a> Path<'a> {
             terms.cut(term, machine.width_of(storage))
         };
         self.in_flight.push((delay, Location::Storage(storage), term));
-        self.in_flight.push((
-            delay + machine.guard_latency(storage).max(1) - 1,
-            Location::Seen(storage),
-            term,
-        ));
+        self.in_flight.push((delay + machine.guard_latency(storage).max(1) - 1, Location::Seen(storage), term));
     }
 
     fn land(&mut self) {
         self.contents.extend(
-            self.in_flight
-                .extract_if(.., |(delay, ..)| *delay == 0)
-                .map(|(_, location, term)| (location, term)),
+            self.in_flight.extract_if(.., |(delay, ..)| *delay == 0).map(|(_, location, term)| (location, term)),
         );
     }
 
     fn cycle(&mut self, terms: &mut Terms, instruction: &Instruction) -> Result<(), Diagnostic> {
         let machine = self.context.machine;
         let mut triggers = Vec::new();
-        self.hazards.cycle(machine, instruction).map_err(|transport| {
-            self.blame(transport, "collides with another move or an earlier operation")
-        })?;
+        self.hazards
+            .cycle(machine, instruction)
+            .map_err(|transport| self.blame(transport, "collides with another move or an earlier operation"))?;
         for transport in &instruction.moves {
-            let guard = transport
-                .guard
-                .map(|guard| (self.get(terms, Location::Seen(guard.storage)), guard.inverted));
+            let guard = transport.guard.map(|guard| (self.get(terms, Location::Seen(guard.storage)), guard.inverted));
             let guard = guard.map(|(term, inverted)| terms.test(term, inverted));
             let value = match transport.source {
                 Source::Storage(storage) => self.get(terms, Location::Storage(storage)),
                 Source::Constant(constant) => terms.constant(constant.value as u64),
             };
-            let (value, destination) = (
-                terms.cut(value, machine.buses[transport.bus].width),
-                transport.destination.storage(machine),
-            );
+            let (value, destination) =
+                (terms.cut(value, machine.buses[transport.bus].width), transport.destination.storage(machine));
             let old = self.get(terms, Location::Storage(destination));
             let new = guard.map_or(value, |test| terms.select(test, value, old));
             self.set(terms, destination, new, 0);
-            triggers.extend(
-                transport.destination.opcode().map(|opcode| (transport, (opcode, guard, value))),
-            );
+            triggers.extend(transport.destination.opcode().map(|opcode| (transport, (opcode, guard, value))));
         }
         for &port in &self.context.fleeting_ports {
             self.contents.remove(&Location::Storage(Storage::Port(port)));
@@ -151,10 +129,7 @@ impl<'a> Path<'a> {
         // Stores take effect after the cycle, and so after every load in it.
         let (history, mut stores) = (self.history.clone(), Vec::new());
         for (transport, trigger) in triggers {
-            stores.extend(
-                self.trigger(terms, trigger, &history)
-                    .map_err(|flaw| self.blame(transport, flaw))?,
-            );
+            stores.extend(self.trigger(terms, trigger, &history).map_err(|flaw| self.blame(transport, flaw))?);
         }
         self.contents.extend(stores);
         for immediate in &instruction.immediates {
@@ -168,10 +143,8 @@ impl<'a> Path<'a> {
 
     fn blame(&self, transport: &Move, flaw: Flaw) -> Diagnostic {
         let Context { machine, program, .. } = *self.context;
-        let (bus, text) =
-            (&machine.buses[transport.bus].name, program.show_move(machine, transport));
-        Diagnostic::new(format!("address {}, bus {bus}: `{text}` {flaw}", self.address))
-            .at_line(transport.origin.line)
+        let (bus, text) = (&machine.buses[transport.bus].name, program.show_move(machine, transport));
+        Diagnostic::new(format!("address {}, bus {bus}: `{text}` {flaw}", self.address)).at_line(transport.origin.line)
     }
 
     /// `before` is the history at the start of the cycle. Returns what it stores in the frame.
@@ -184,36 +157,25 @@ impl<'a> Path<'a> {
         let machine = self.context.machine;
         let operation = machine.operation(opcode);
         let behaviour = operation.behaviour().ok_or("has no behaviour")?;
-        let mut inputs: Inputs = operation
-            .inputs
-            .iter()
-            .map(|&port| self.get(terms, Location::Storage(Storage::Port(port))))
-            .collect();
-        inputs[operation.trigger] =
-            terms.cut(value, machine.ports[operation.inputs[operation.trigger]].width);
+        let mut inputs: Inputs =
+            operation.inputs.iter().map(|&port| self.get(terms, Location::Storage(Storage::Port(port)))).collect();
+        inputs[operation.trigger] = terms.cut(value, machine.ports[operation.inputs[operation.trigger]].width);
         if behaviour.is_control() {
             return self.start_jump(terms, behaviour, &inputs, guard).map(|()| None);
         }
 
         let space = machine.units[opcode.unit].space.filter(|_| behaviour.uses_memory());
-        let signature = terms
-            .signature(&operation.name, space)
-            .ok_or("is not an operation that a program can use")?;
-        let results = if let Some(results) =
-            terms.fold(&signature, &inputs).filter(|_| guard.is_none())
-        {
+        let signature = terms.signature(&operation.name, space).ok_or("is not an operation that a program can use")?;
+        let results = if let Some(results) = terms.fold(&signature, &inputs).filter(|_| guard.is_none()) {
             results
-        } else if let Some(run) = Some(terms.run(&signature, &inputs, guard, before))
-            .filter(|run| self.expectation.runs.contains(run))
+        } else if let Some(run) =
+            Some(terms.run(&signature, &inputs, guard, before)).filter(|run| self.expectation.runs.contains(run))
         {
             let is_repeated = run != terms.run(&signature, &inputs, guard, &self.history)
                 && signature.touches.iter().any(|(_, writes)| *writes);
-            let mut state =
-                signature.touches.iter().filter(|(thing, _)| matches!(thing, Thing::State(_)));
+            let mut state = signature.touches.iter().filter(|(thing, _)| matches!(thing, Thing::State(_)));
             if is_repeated
-                || state.any(|(thing, _)| {
-                    *terms.homes.entry(thing.clone()).or_insert(opcode.unit) != opcode.unit
-                })
+                || state.any(|(thing, _)| *terms.homes.entry(thing.clone()).or_insert(opcode.unit) != opcode.unit)
             {
                 return Err("changes something twice in one cycle, or in two units");
             }
@@ -221,18 +183,13 @@ impl<'a> Path<'a> {
             terms.results(&signature, run)
         } else {
             let access = self.frame_access(terms, &signature, &inputs).filter(|_| guard.is_none());
-            match access.ok_or(
-                "gets inputs, a guard or a place in the order that the program does not give it",
-            )? {
+            match access.ok_or("gets inputs, a guard or a place in the order that the program does not give it")? {
                 (slot, Some(value)) => return Ok(Some((slot, value))),
                 (slot, None) => Inputs::from_slice(&[self.get(terms, slot)]),
             }
         };
         if machine.has(Flag::TriggerInvalidatesOldResults) {
-            let ports = machine.units[opcode.unit]
-                .ports
-                .iter()
-                .filter(|&&port| machine.ports[port].input.is_none());
+            let ports = machine.units[opcode.unit].ports.iter().filter(|&&port| machine.ports[port].input.is_none());
             for location in ports.map(|&port| Location::Storage(Storage::Port(port))) {
                 self.contents.remove(&location);
                 self.in_flight.retain(|&(_, other, _)| other != location);
@@ -249,9 +206,7 @@ impl<'a> Path<'a> {
         let stack = self.context.program.stack?;
         match terms.name_of(term)? {
             Name::Stack(offset) => Some(offset),
-            Name::Constant(address)
-                if self.context.is_entry() && (stack.limit..=stack.top).contains(&address) =>
-            {
+            Name::Constant(address) if self.context.is_entry() && (stack.limit..=stack.top).contains(&address) => {
                 Some(address.wrapping_sub(stack.top) as i64)
             }
             _ => None,
@@ -266,8 +221,7 @@ impl<'a> Path<'a> {
         inputs: &[Term],
     ) -> Option<(Location, Option<Term>)> {
         let Context { machine, program, certificate, .. } = *self.context;
-        let (behaviour, word, stack) =
-            (&signature.operation.behaviour, certificate.module.word, program.stack?);
+        let (behaviour, word, stack) = (&signature.operation.behaviour, certificate.module.word, program.stack?);
         let (data, address) = if behaviour.stores() {
             inputs.split_last().map(|(&data, address)| (Some(data), address))?
         } else {
@@ -281,12 +235,8 @@ impl<'a> Path<'a> {
         let probed = |(at, &term): (usize, &Term)| {
             if at == base { Some(0) } else { terms.as_constant(term) }
         };
-        let values: Vec<u64> = address
-            .iter()
-            .enumerate()
-            .map(probed)
-            .chain(data.map(|_| Some(0)))
-            .collect::<Option<_>>()?;
+        let values: Vec<u64> =
+            address.iter().enumerate().map(probed).chain(data.map(|_| Some(0))).collect::<Option<_>>()?;
         let mut probe = Probe::default();
         behaviour.run(&values, &mut probe).ok()?;
 
@@ -316,8 +266,7 @@ impl<'a> Path<'a> {
         let machine = self.context.machine;
         let (&target, conditions) = inputs.split_last().ok_or("has no target")?;
         let demands = behaviour.demanded_bits(Width::MAX, Width::BYTE);
-        let conditions: Inputs =
-            conditions.iter().zip(demands).map(|(&term, bits)| terms.cut(term, bits)).collect();
+        let conditions: Inputs = conditions.iter().zip(demands).map(|(&term, bits)| terms.cut(term, bits)).collect();
         let is_taken = |bit: u64| {
             let values = conditions
                 .iter()
@@ -329,15 +278,12 @@ impl<'a> Path<'a> {
         };
         let test = match (conditions.first(), guard, is_taken(0), is_taken(1)) {
             (None, guard, Some(true), _) => guard,
-            (Some(&bit), None, Some(on_zero), Some(on_one))
-                if on_zero != on_one && terms.bits(bit) == Width::BIT =>
-            {
+            (Some(&bit), None, Some(on_zero), Some(on_one)) if on_zero != on_one && terms.bits(bit) == Width::BIT => {
                 Some((bit, on_zero))
             }
             _ => return Err("is a jump that the checker cannot follow"),
         };
-        let is_call =
-            behaviour.any(|node| matches!(node, adf::operation::Node::Jump { link: true, .. }));
+        let is_call = behaviour.any(|node| matches!(node, adf::operation::Node::Jump { link: true, .. }));
         let lands = self.address + machine.delay_slots() as usize + 1;
         if let Some(port) = machine.return_address().filter(|_| is_call) {
             let address = terms.constant(lands as u64);
@@ -352,8 +298,7 @@ impl<'a> Path<'a> {
     fn leave(mut self, terms: &mut Terms, index: usize) -> Result<Vec<(Self, usize)>, Flaw> {
         let (context, span) = (self.context, &self.context.spans[index]);
         let end = span.addresses.end;
-        let falls = (context.spans.get(index + 1).is_some_and(|next| next.addresses.start == end))
-            .then_some(index + 1);
+        let falls = (context.spans.get(index + 1).is_some_and(|next| next.addresses.start == end)).then_some(index + 1);
         let Some(jump) = self.jump.take() else {
             return match span.target {
                 Some(next) if Some(next) == falls => Ok(vec![(self, next)]),
@@ -361,9 +306,9 @@ impl<'a> Path<'a> {
             };
         };
         let address = terms.as_constant(jump.target);
-        let target = span.target.filter(|&target| {
-            context.spans.get(target).is_some_and(|it| Some(it.addresses.start as u64) == address)
-        });
+        let target = span
+            .target
+            .filter(|&target| context.spans.get(target).is_some_and(|it| Some(it.addresses.start as u64) == address));
         match (jump, target, &self.expectation.block.terminator) {
             _ if jump.lands != end => Err("a jump's delay slots do not end with its block"),
             (Jump { is_call: true, test: None, .. }, ..) => {
@@ -380,9 +325,7 @@ impl<'a> Path<'a> {
                 Terminator::Branch(test, edges),
             ) if self.edge.is_none() => {
                 let expected = self.expectation.term(terms, *test);
-                (terms.cut(expected, Width::BIT) == bit)
-                    .then_some(())
-                    .ok_or("a jump tests the wrong value")?;
+                (terms.cut(expected, Width::BIT) == bit).then_some(()).ok_or("a jump tests the wrong value")?;
                 let taken = Self { edge: Some(&edges[usize::from(inverted)]), ..self.clone() };
                 let fallen = Self { edge: Some(&edges[usize::from(!inverted)]), ..self };
                 Ok(vec![(taken, target), (fallen, falls.ok_or("a branch falls off its function")?)])
@@ -392,8 +335,7 @@ impl<'a> Path<'a> {
     }
 
     fn has_settled(&self) -> Result<(), Flaw> {
-        let is_late =
-            |(_, location, _): &(u32, Location, Term)| !matches!(location, Location::Seen(_));
+        let is_late = |(_, location, _): &(u32, Location, Term)| !matches!(location, Location::Seen(_));
         if self.in_flight.iter().any(is_late) || !self.hazards.is_idle() {
             Err("a result is still in flight")
         } else {
@@ -404,59 +346,36 @@ impl<'a> Path<'a> {
     fn call(&mut self, terms: &mut Terms, address: Option<u64>, back: usize) -> Result<(), Flaw> {
         let context = self.context;
         self.has_settled()?;
-        let is_callee = |(_, spans): &&(_, Vec<tta_alloc::Span>)| {
-            Some(spans[0].addresses.start as u64) == address
-        };
-        let &(callee, _) = context
-            .certificate
-            .spans
-            .iter()
-            .rfind(is_callee)
-            .ok_or("a call goes to no function")?;
-        let link = context
-            .machine
-            .return_address()
-            .map(|port| self.get(terms, Location::Storage(Storage::Port(port))));
+        let is_callee = |(_, spans): &&(_, Vec<tta_alloc::Span>)| Some(spans[0].addresses.start as u64) == address;
+        let &(callee, _) = context.certificate.spans.iter().rfind(is_callee).ok_or("a call goes to no function")?;
+        let link = context.machine.return_address().map(|port| self.get(terms, Location::Storage(Storage::Port(port))));
         let pointer = context.stack_pointer().map(|location| (location, self.get(terms, location)));
-        let base = pointer
-            .map_or(Some(0), |(_, term)| self.frame_offset(terms, term))
-            .ok_or("the stack pointer is lost")?;
+        let base =
+            pointer.map_or(Some(0), |(_, term)| self.frame_offset(terms, term)).ok_or("the stack pointer is lost")?;
 
         let function = &context.certificate.module.functions[callee];
-        let arguments = (0..function.parameters().len())
-            .map(|index| self.get(terms, context.passed_in(index, base)))
-            .collect();
-        let call =
-            terms.term(Form::Call { callee, arguments, after: self.history.clone() }, Width::MAX);
+        let arguments =
+            (0..function.parameters().len()).map(|index| self.get(terms, context.passed_in(index, base))).collect();
+        let call = terms.term(Form::Call { callee, arguments, after: self.history.clone() }, Width::MAX);
         if !self.expectation.runs.contains(&call) || link != Some(terms.constant(back as u64)) {
             return Err("a call has the wrong arguments or return address, or is out of order");
         }
         self.history.calls += 1;
         // The callee may change whatever lies below its last argument or result.
-        let words = function
-            .parameters()
-            .len()
-            .max(function.results)
-            .max(context.certificate.registers.len());
+        let words = function.parameters().len().max(function.results).max(context.certificate.registers.len());
         let first_safe = context.passed_in(words, base);
-        self.contents.retain(|location, _| {
-            matches!(location, Location::Frame(_)) && *location >= first_safe
-        });
+        self.contents.retain(|location, _| matches!(location, Location::Frame(_)) && *location >= first_safe);
         self.in_flight.clear();
         self.contents.extend(pointer);
-        self.contents.extend((0..function.results).map(|index| {
-            (context.passed_in(index, base), terms.term(Form::Result(call, index), Width::MAX))
-        }));
+        self.contents.extend(
+            (0..function.results)
+                .map(|index| (context.passed_in(index, base), terms.term(Form::Result(call, index), Width::MAX))),
+        );
         Ok(())
     }
 
     /// Control leaves the function: for `address` if that is constant, by a jump to `target` if any.
-    fn finish(
-        &mut self,
-        terms: &mut Terms,
-        address: Option<u64>,
-        target: Option<Term>,
-    ) -> Result<(), Flaw> {
+    fn finish(&mut self, terms: &mut Terms, address: Option<u64>, target: Option<Term>) -> Result<(), Flaw> {
         let context = self.context;
         let Terminator::Return(results) = &self.expectation.block.terminator else {
             return Err("control goes where the program does not");
@@ -472,10 +391,8 @@ impl<'a> Path<'a> {
         }
         let is_proper = if context.is_entry() {
             let last = context.certificate.spans.last().and_then(|(_, spans)| spans.last());
-            let code =
-                context.certificate.registers.first().copied().filter(|_| !results.is_empty());
-            address == last.map(|span| span.addresses.end as u64)
-                && context.program.exit_code == code
+            let code = context.certificate.registers.first().copied().filter(|_| !results.is_empty());
+            address == last.map(|span| span.addresses.end as u64) && context.program.exit_code == code
         } else {
             let pointer = context.stack_pointer().map(|location| self.get(terms, location));
             target == Some(terms.named(Name::ReturnAddress))
@@ -485,14 +402,9 @@ impl<'a> Path<'a> {
     }
 
     fn arrive(self, terms: &mut Terms, block: BlockId) -> Result<Facts, Flaw> {
-        let edge = self
-            .edge
-            .filter(|edge| edge.target == block)
-            .ok_or("control goes where the program does not")?;
+        let edge = self.edge.filter(|edge| edge.target == block).ok_or("control goes where the program does not")?;
         self.has_settled()?;
-        (self.history == self.expectation.history)
-            .then_some(())
-            .ok_or("a store, an output or a call is missing")?;
+        (self.history == self.expectation.history).then_some(()).ok_or("a store, an output or a call is missing")?;
         Ok(self.expectation.facts_after(self.context, terms, edge, &self.contents))
     }
 }

@@ -71,8 +71,8 @@ pub(super) struct Signature {
     commuting: Vec<[usize; 2]>,
     /// Each with whether it is written.
     pub touches: Vec<(Thing, bool)>,
-    /// Its name without the 64-bit ending, if it is built in.
-    standard: Option<String>,
+    /// Its name without the 64-bit ending, and its width, if it is built in.
+    standard: Option<(String, Width)>,
 }
 
 pub(super) struct Terms<'a> {
@@ -92,9 +92,7 @@ impl<'a> Terms<'a> {
         Self {
             machine,
             word: module.word,
-            stack_bits: program
-                .stack
-                .map_or(module.word, |stack| Width::of(stack.top.saturating_sub(1))),
+            stack_bits: program.stack.map_or(module.word, |stack| Width::of(stack.top.saturating_sub(1))),
             address_bits: Width::of(program.instructions.len().saturating_sub(1) as u64),
             forms: PrimaryMap::new(),
             ids: FxHashMap::default(),
@@ -109,10 +107,7 @@ impl<'a> Terms<'a> {
 
     /// A term of at most `bits` significant bits.
     pub fn term(&mut self, form: Form, bits: Width) -> Term {
-        *self
-            .ids
-            .entry(form)
-            .or_insert_with_key(|form| self.forms.push((form.clone(), bits.min(self.word))))
+        *self.ids.entry(form).or_insert_with_key(|form| self.forms.push((form.clone(), bits.min(self.word))))
     }
 
     pub fn named(&mut self, name: Name) -> Term {
@@ -171,81 +166,54 @@ impl<'a> Terms<'a> {
         let operation = Operation::new(self.machine, name, space, self.word).ok()?;
         let (definition, behaviour) = (self.machine.library.get(name)?, &operation.behaviour);
         let memory = operation.space.map(|space| (Thing::Memory(space), behaviour.stores()));
-        let output = behaviour
-            .any(|node| matches!(node, Node::Output { .. } | Node::Cycle))
-            .then_some((Thing::Output, true));
+        let output =
+            behaviour.any(|node| matches!(node, Node::Output { .. } | Node::Cycle)).then_some((Thing::Output, true));
         let state = behaviour.state().unique().map(|name| (Thing::State(name.clone()), true));
         let signature = Rc::new(Signature {
             index: self.signatures.len(),
             demands: operation.demanded_bits(self.machine),
-            commuting: (0..behaviour.inputs)
-                .array_combinations()
-                .filter(|&[a, b]| definition.commutes(a, b))
-                .collect(),
+            commuting: (0..behaviour.inputs).array_combinations().filter(|&[a, b]| definition.commutes(a, b)).collect(),
             touches: memory.into_iter().chain(output).chain(state).collect(),
             standard: self
                 .machine
                 .library
                 .is_standard(name)
-                .then(|| name.trim_end_matches("64").to_owned())
-                .filter(|_| definition.width() >= self.word),
+                .then(|| (name.trim_end_matches("64").to_owned(), definition.width())),
             operation,
         });
         Some(self.signatures.entry(key).or_insert(signature).clone())
     }
 
     /// The results of a pure operation, where they are simpler than the operation: constants,
-    /// offsets from the stack pointer, and the low bit of something.
+    /// offsets from the stack pointer, and the low bits of something.
     pub fn fold(&mut self, signature: &Signature, inputs: &[Term]) -> Option<Inputs> {
-        let (behaviour, names) = (
-            &signature.operation.behaviour,
-            inputs.iter().map(|&input| self.name_of(input)).collect::<SmallVec<[_; 3]>>(),
-        );
-        if let Some(values) = inputs
-            .iter()
-            .map(|&input| self.as_constant(input))
-            .collect::<Option<SmallVec<[_; 3]>>>()
-            .filter(|_| behaviour.is_pure())
-        {
-            return Some(
-                behaviour
-                    .run(&values, &mut Probe::default())
-                    .ok()?
-                    .into_iter()
-                    .map(|value| self.constant(value))
-                    .collect(),
-            );
+        let behaviour = &signature.operation.behaviour;
+        let constants: Option<SmallVec<[u64; 3]>> = inputs.iter().map(|&input| self.as_constant(input)).collect();
+        if let Some(values) = constants.filter(|_| behaviour.is_pure()) {
+            let results = behaviour.run(&values, &mut Probe::default()).ok()?;
+            return Some(results.into_iter().map(|value| self.constant(value)).collect());
         }
-        let word = self.word;
-        let result = match (signature.standard.as_deref()?, &names[..]) {
-            (
-                "add",
-                &[Some(Name::Stack(base)), Some(Name::Constant(offset))]
-                | &[Some(Name::Constant(offset)), Some(Name::Stack(base))],
-            ) => self.named(Name::Stack(base + word.signed(offset))),
-            ("sub", &[Some(Name::Stack(base)), Some(Name::Constant(offset))]) => {
-                self.named(Name::Stack(base - word.signed(offset)))
-            }
-            ("and", &[_, Some(Name::Constant(1))]) => self.cut(inputs[0], Width::BIT),
-            ("and", &[Some(Name::Constant(1)), _]) => self.cut(inputs[1], Width::BIT),
+        let ((name, width), &[a, b]) = (signature.standard.as_ref()?, inputs) else { return None };
+        let (term, constant) = match (self.as_constant(a), self.as_constant(b)) {
+            (_, Some(constant)) => (a, constant),
+            (Some(constant), _) if name != "sub" => (b, constant),
+            _ => return None,
+        };
+        let (offset, is_whole) = (self.word.signed(constant), *width >= self.word);
+        let result = match (name.as_str(), self.name_of(term), constant) {
+            ("add", Some(Name::Stack(base)), _) if is_whole => self.named(Name::Stack(base + offset)),
+            ("sub", Some(Name::Stack(base)), _) if is_whole => self.named(Name::Stack(base - offset)),
+            ("and", _, 1) => self.cut(term, Width::BIT),
+            ("add" | "ior" | "xor", _, 0) => self.cut(term, *width),
             _ => return None,
         };
         Some(SmallVec::from_slice(&[result]))
     }
 
     /// The term for running an operation after `history`.
-    pub fn run(
-        &mut self,
-        signature: &Signature,
-        inputs: &[Term],
-        guard: Option<Test>,
-        history: &History,
-    ) -> Term {
-        let mut inputs: Inputs = inputs
-            .iter()
-            .zip(&signature.demands)
-            .map(|(&input, &bits)| self.cut(input, bits))
-            .collect();
+    pub fn run(&mut self, signature: &Signature, inputs: &[Term], guard: Option<Test>, history: &History) -> Term {
+        let mut inputs: Inputs =
+            inputs.iter().zip(&signature.demands).map(|(&input, &bits)| self.cut(input, bits)).collect();
         for &[a, b] in &signature.commuting {
             if inputs[a] > inputs[b] {
                 inputs.swap(a, b);

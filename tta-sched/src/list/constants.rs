@@ -38,21 +38,19 @@ impl Scheduler<'_> {
         const MOST_REGISTERS: usize = 16;
         let machine = self.target.machine;
         let holds = Some((Input::Constant(constant), machine.files[unit].width));
-        let registers =
-            || machine.registers(unit).take(MOST_REGISTERS).filter(|_| !buses.is_empty());
-        let loaded = registers().find_map(|register| {
-            let (start, _) = self
-                .tenant(Storage::Register(register), cycle)
-                .filter(|(_, tenancy)| tenancy.holds == holds)?;
+        let registers = || machine.registers(unit).take(MOST_REGISTERS).filter(|_| !buses.is_empty());
+        // Keeping it there can shut out another constant of the same step, so a step in need reloads.
+        let may_keep = !self.overdraw;
+        let loaded = registers().filter(|_| may_keep).find_map(|register| {
+            let (start, _) =
+                self.tenant(Storage::Register(register), cycle).filter(|(_, tenancy)| tenancy.holds == holds)?;
             self.extend(Storage::Register(register), start, cycle).map(|()| register)
         });
         let register = loaded.or_else(|| {
             (cycle.saturating_sub(self.patience)..cycle).rev().find_map(|load| {
                 // The one unused for longest is the least likely to be wanted again.
-                let last_use = |&register: &_| {
-                    self.tenant(Storage::Register(register), cycle)
-                        .map(|(_, tenancy)| tenancy.until)
-                };
+                let last_use =
+                    |&register: &_| self.tenant(Storage::Register(register), cycle).map(|(_, tenancy)| tenancy.until);
                 let register = registers()
                     .filter(|&it| self.is_vacant(Storage::Register(it), load + 1..=cycle))
                     .min_by_key(last_use)?;

@@ -65,10 +65,7 @@ pub struct Schedule {
 
 impl Schedule {
     fn cost(&self) -> (usize, usize) {
-        (
-            self.instructions.len(),
-            self.instructions.iter().map(|instruction| instruction.moves.len()).sum(),
-        )
+        (self.instructions.len(), self.instructions.iter().map(|instruction| instruction.moves.len()).sum())
     }
 }
 
@@ -135,8 +132,7 @@ impl Scheduler<'_> {
             let mut earliest = agenda.earliest(index);
             if Some(index) == self.plan.jump {
                 ends.body = self.table.length();
-                earliest =
-                    earliest.max(agenda.jump_cycle.unwrap_or(ends.body.saturating_sub(tail)));
+                earliest = earliest.max(agenda.jump_cycle.unwrap_or(ends.body.saturating_sub(tail)));
             }
             let cycle = self.place(index, earliest)?;
             ends.jump = ends.jump.or((Some(index) == self.plan.jump).then_some(cycle + tail));

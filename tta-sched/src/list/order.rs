@@ -88,8 +88,7 @@ impl<'a> Agenda<'a> {
             let is_affordable = peak.saturating_add(task.outputs.len() as i32) <= self.budget
                 || scheduler.growth(task) <= 0.max(self.budget - peak);
             if Some(index) != self.plan.jump && is_affordable {
-                let takes_result = self.priority == Priority::WaitingResult
-                    && scheduler.takes_waiting_result(task);
+                let takes_result = self.priority == Priority::WaitingResult && scheduler.takes_waiting_result(task);
                 let height = if self.priority == Priority::Position { 0 } else { task.height };
                 best = best.max(Some((
                     hurry && task.leads_to_jump,
@@ -111,8 +110,8 @@ impl<'a> Agenda<'a> {
         self.bystanders -= usize::from(!task.leads_to_jump);
         for &(next, latency) in &task.successors {
             self.waiting_for[next] -= 1;
-            self.earliest[next] = self.earliest[next]
-                .max(latency.map_or(0, |latency| cycle.saturating_add_signed(latency)));
+            self.earliest[next] =
+                self.earliest[next].max(latency.map_or(0, |latency| cycle.saturating_add_signed(latency)));
         }
     }
 }

@@ -17,6 +17,8 @@ use crate::{Action, Cycle, Guards};
 const PATIENCE: Cycle = 6;
 /// How far past the horizon a step waits for a register, before it takes one that is not there.
 const WAIT_FOR_REGISTERS: Cycle = 3;
+/// How far past the horizon a step tries the shortest routes only.
+const WAIT_FOR_ROUTE: Cycle = 8;
 /// A step that finds no place this far past the horizon, per operand, never will.
 const GIVE_UP: Cycle = 10;
 
@@ -25,43 +27,23 @@ impl<'a> Scheduler<'a> {
     pub fn place(&mut self, index: usize, earliest: Cycle) -> Result<Cycle, Diagnostic> {
         let (step, task) = (&self.region.steps[index], &self.plan.tasks[index]);
         self.line = step.line;
-        let floor = if self.policy.caution == Caution::Serial {
-            self.horizon
-        } else {
-            self.frontier.saturating_sub(LOOK_BACK)
-        };
-        let inputs =
-            task.inputs.iter().copied().chain(task.guard.map(|(value, _)| Input::Value(value)));
-        let mut earliest =
-            inputs.map(|input| self.available(input)).fold(earliest.max(floor), Cycle::max);
+        let floor =
+            if self.policy.caution == Caution::Serial { self.horizon } else { self.frontier.saturating_sub(LOOK_BACK) };
+        let inputs = task.inputs.iter().copied().chain(task.guard.map(|(value, _)| Input::Value(value)));
+        let mut earliest = inputs.map(|input| self.available(input)).fold(earliest.max(floor), Cycle::max);
 
         let cycle = match step.action.operator() {
-            None => {
-                self.search(task, earliest, &[()], |_| 0, |this, (), cycle| this.copy(task, cycle))
-            }
+            None => self.search(task, earliest, &[()], |_| 0, |this, (), cycle| this.copy(task, cycle)),
             Some(operator) => {
                 earliest = earliest.max(if operator.is_call { self.link_read } else { 0 });
-                let (choices, obstacles): (Vec<_>, Vec<_>) = operator
-                    .choices
-                    .iter()
-                    .map(|it| self.check_routes(task, it).map(|()| it))
-                    .partition_result();
+                let (choices, obstacles): (Vec<_>, Vec<_>) =
+                    operator.choices.iter().map(|it| self.check_routes(task, it).map(|()| it)).partition_result();
                 if choices.is_empty() {
-                    return Err(obstacles
-                        .into_iter()
-                        .next()
-                        .expect("an operator has a choice")
-                        .at_line(step.line));
+                    return Err(obstacles.into_iter().next().expect("an operator has a choice").at_line(step.line));
                 }
                 let machine = self.target.machine;
                 let latency = |choice: &Choice| {
-                    machine
-                        .operation(choice.opcode)
-                        .outputs
-                        .iter()
-                        .map(|output| output.latency)
-                        .max()
-                        .unwrap_or(0)
+                    machine.operation(choice.opcode).outputs.iter().map(|output| output.latency).max().unwrap_or(0)
                 };
                 let returns = matches!(step.action, Action::Return(_));
                 self.search(task, earliest, &choices, latency, |this, choice, cycle| {
@@ -97,22 +79,20 @@ impl<'a> Scheduler<'a> {
         latency: impl Fn(C) -> Cycle,
         place: impl Fn(&mut Self, C, Cycle) -> Option<()>,
     ) -> Option<Cycle> {
-        let (shortest, longest) =
-            choices.iter().map(|&choice| latency(choice)).minmax().into_option()?;
+        let (shortest, longest) = choices.iter().map(|&choice| latency(choice)).minmax().into_option()?;
         let guard_latency = match &self.target.guards {
             Guards::Flags(flags) => self.target.machine.guard_latency(Storage::Register(flags[0])),
             _ => 0,
         };
         let settled = self.horizon.max(earliest);
-        let last = settled
-            + GIVE_UP * (task.inputs.len() + task.outputs.len() + 1) as Cycle
-            + guard_latency;
+        let last = settled + GIVE_UP * (task.inputs.len() + task.outputs.len() + 1) as Cycle + guard_latency;
         for finish in earliest + shortest..=last + longest {
             let place = |this: &mut Self, choice| {
                 let cycle = finish
                     .checked_sub(latency(choice))
                     .filter(|&cycle| cycle >= earliest && !this.table.is_full(cycle))?;
                 this.overdraw = cycle > settled + WAIT_FOR_REGISTERS;
+                this.may_detour = cycle > settled + WAIT_FOR_ROUTE;
                 this.patience = PATIENCE.max(cycle.saturating_sub(settled));
                 this.attempt(|this| place(this, choice, cycle)).map(|()| cycle)
             };
@@ -140,29 +120,19 @@ impl<'a> Scheduler<'a> {
         for (index, (&input, &(port, bits))) in task.inputs.iter().zip(&choice.inputs).enumerate() {
             let mut sink = self.sink(Destination::Storage(Storage::Port(port)), None, bits, input);
             let guard = task.guard.filter(|_| index == choice.trigger);
-            guard
-                .iter()
-                .for_each(|&(_, inverted)| sink.buses = sink.buses & target.guard_buses(inverted));
+            guard.iter().for_each(|&(_, inverted)| sink.buses = sink.buses & target.guard_buses(inverted));
             let (from, to) = self.route(input, sink);
             if target.routes.stops(from, to).is_none() {
-                let (port, guarded) = (
-                    machine.name_of(Storage::Port(port)),
-                    if guard.is_some() { " under a guard" } else { "" },
-                );
+                let (port, guarded) =
+                    (machine.name_of(Storage::Port(port)), if guard.is_some() { " under a guard" } else { "" });
                 return Err(match input {
-                    Input::Constant(constant)
-                        if to.meets(target.register_buses(Direction::Out)) || from.is_empty() =>
-                    {
+                    Input::Constant(constant) if to.meets(target.register_buses(Direction::Out)) || from.is_empty() => {
                         let bits = Width::of(constant.value.unsigned_abs());
-                        Diagnostic::new(format!(
-                            "no immediate can bring a {bits}-bit constant to `{port}`{guarded}"
-                        ))
-                        .help("widen a short immediate, or add a long one")
+                        Diagnostic::new(format!("no immediate can bring a {bits}-bit constant to `{port}`{guarded}"))
+                            .help("widen a short immediate, or add a long one")
                     }
-                    _ => Diagnostic::new(format!(
-                        "no route of {bits} bits leads to `{port}`{guarded}"
-                    ))
-                    .help("connect it to a bus that a register file can drive"),
+                    _ => Diagnostic::new(format!("no route of {bits} bits leads to `{port}`{guarded}"))
+                        .help("connect it to a bus that a register file can drive"),
                 });
             }
         }
@@ -172,8 +142,7 @@ impl<'a> Scheduler<'a> {
     /// The first cycle in which the register of `value` can be written.
     fn writable(&self, value: ValueId) -> Cycle {
         let info = &self.plan.values[value];
-        let holdings =
-            info.previous.into_iter().flat_map(|previous| &self.values[previous].holdings);
+        let holdings = info.previous.into_iter().flat_map(|previous| &self.values[previous].holdings);
         holdings
             .filter(|holding| Some(holding.register) == info.home)
             .map(|holding| holding.last_cycle())
@@ -214,29 +183,19 @@ impl<'a> Scheduler<'a> {
         self.has_room(register.file, cycle + 1..=FOREVER).then_some(())?;
         // The copy is the same bits, so its uses can still be bypassed from the port.
         if let (Input::Value(original), None) = (input, guard) {
-            self.value_mut(output).port =
-                self.values[original].port.filter(|_| original != self.plan.return_address);
+            self.value_mut(output).port = self.values[original].port.filter(|_| original != self.plan.return_address);
         }
         self.hold(output, register, cycle + 1, None);
         self.release(output);
         Some(())
     }
 
-    fn operation(
-        &mut self,
-        task: &Task,
-        choice: &Choice,
-        returns: bool,
-        cycle: Cycle,
-    ) -> Option<()> {
+    fn operation(&mut self, task: &Task, choice: &Choice, returns: bool, cycle: Cycle) -> Option<()> {
         let machine = self.target.machine;
         let operation = machine.operation(choice.opcode);
         self.table.pipeline(cycle, choice.opcode).ok()?;
         let landings = self.landings(choice, cycle);
-        landings
-            .iter()
-            .all(|&(port, start, ready)| self.is_vacant(Storage::Port(port), start..=ready))
-            .then_some(())?;
+        landings.iter().all(|&(port, start, ready)| self.is_vacant(Storage::Port(port), start..=ready)).then_some(())?;
 
         let (input, (port, bits)) = (task.inputs[choice.trigger], choice.inputs[choice.trigger]);
         let until = cycle + operation.keeps(port);
@@ -255,29 +214,20 @@ impl<'a> Scheduler<'a> {
 
         for &(port, start, ready) in &landings {
             let storage = Storage::Port(port);
-            if let Some((_, Tenancy { holds: Some((Input::Value(waiting), _)), .. })) =
-                self.tenant(storage, ready)
+            if let Some((_, Tenancy { holds: Some((Input::Value(waiting), _)), .. })) = self.tenant(storage, ready)
                 && self.needs_port(waiting)
             {
                 self.save(waiting, start - 1)?;
             }
             self.is_vacant(storage, start..=ready).then_some(())?;
-            let result = operation
-                .outputs
-                .iter()
-                .position(|output| output.port == port)
-                .map(|index| task.outputs[index]);
+            let result =
+                operation.outputs.iter().position(|output| output.port == port).map(|index| task.outputs[index]);
             self.occupy(
                 storage,
                 start,
-                Tenancy {
-                    until: ready,
-                    holds: result.map(|value| (Input::Value(value), Width::MAX)),
-                },
+                Tenancy { until: ready, holds: result.map(|value| (Input::Value(value), Width::MAX)) },
             );
-            result
-                .into_iter()
-                .for_each(|value| self.value_mut(value).port = Some(Stay { port, start, ready }));
+            result.into_iter().for_each(|value| self.value_mut(value).port = Some(Stay { port, start, ready }));
         }
         task.outputs.iter().try_for_each(|&value| self.result(value))
     }
@@ -287,31 +237,16 @@ impl<'a> Scheduler<'a> {
         let machine = self.target.machine;
         let outputs = &machine.operation(choice.opcode).outputs;
         if !machine.has(Flag::TriggerInvalidatesOldResults) {
-            return outputs
-                .iter()
-                .map(|&Output { port, latency }| (port, cycle + latency, cycle + latency))
-                .collect();
+            return outputs.iter().map(|&Output { port, latency }| (port, cycle + latency, cycle + latency)).collect();
         }
-        let latency = |port| {
-            outputs.iter().find(|output| output.port == port).map_or(1, |output| output.latency)
-        };
-        let ports = machine.units[choice.opcode.unit]
-            .ports
-            .iter()
-            .filter(|&&port| machine.ports[port].input.is_none());
+        let latency = |port| outputs.iter().find(|output| output.port == port).map_or(1, |output| output.latency);
+        let ports = machine.units[choice.opcode.unit].ports.iter().filter(|&&port| machine.ports[port].input.is_none());
         ports.map(|&port| (port, cycle + 1, cycle + latency(port))).collect()
     }
 
     /// Has `input` in `port` from `trigger` to `until`: shared with an earlier operation if it is
     /// there already, bypassed if it can be, and otherwise sent as late as there is room.
-    fn operand(
-        &mut self,
-        input: Input,
-        port: PortId,
-        bits: Width,
-        trigger: Cycle,
-        until: Cycle,
-    ) -> Option<()> {
+    fn operand(&mut self, input: Input, port: PortId, bits: Width, trigger: Cycle, until: Cycle) -> Option<()> {
         let storage = Storage::Port(port);
         let latches = !self.target.machine.ports[port].no_register;
         let tenant = self.tenant(storage, until);
@@ -323,28 +258,17 @@ impl<'a> Scheduler<'a> {
             return self.extend(storage, start, until);
         }
         let vacant = tenant.map_or(0, |(_, tenancy)| tenancy.until + 1);
-        let first = vacant.max(self.available(input)).max(trigger.saturating_sub(if latches {
-            self.patience
-        } else {
-            0
-        }));
+        let first =
+            vacant.max(self.available(input)).max(trigger.saturating_sub(if latches { self.patience } else { 0 }));
         let sink: Sink = self.sink(Destination::Storage(storage), None, bits, input);
         let bypassed = match input {
-            Input::Value(value) => (first..=trigger).rev().find(|&cycle| {
-                !self.table.is_full(cycle) && self.bypass(value, sink, cycle).is_some()
-            }),
+            Input::Value(value) => (first..=trigger)
+                .rev()
+                .find(|&cycle| !self.table.is_full(cycle) && self.bypass(value, sink, cycle).is_some()),
             Input::Constant(_) => None,
         };
-        let sent = bypassed.or_else(|| {
-            (first..=trigger).rev().find(|&cycle| self.deliver(input, sink, cycle).is_some())
-        });
-        // A port without a register has only this cycle, in which the trigger may need the same source.
-        let cycle = sent.or_else(|| {
-            let mut files = self.target.routes.files().filter(|_| !latches && first == trigger);
-            files
-                .find_map(|file| self.attempt(|this| this.pass_through(file, input, sink, trigger)))
-                .map(|_| trigger)
-        })?;
+        let cycle =
+            bypassed.or_else(|| (first..=trigger).rev().find(|&cycle| self.deliver(input, sink, cycle).is_some()))?;
         self.occupy(storage, cycle, Tenancy { until, holds: Some((input, bits)) });
         Some(())
     }
@@ -353,18 +277,14 @@ impl<'a> Scheduler<'a> {
     fn result(&mut self, value: ValueId) -> Option<()> {
         let (machine, stay) = (self.target.machine, self.values[value].port?);
         let storage = Storage::Port(stay.port);
-        let deadline = if machine.ports[stay.port].no_register {
-            stay.ready
-        } else {
-            self.next_tenancy(storage, stay.start) - 1
-        };
+        let deadline =
+            if machine.ports[stay.port].no_register { stay.ready } else { self.next_tenancy(storage, stay.start) - 1 };
         if let Some(register) = self.plan.values[value].home {
             let (input, first) = (Input::Value(value), stay.ready.max(self.writable(value)));
             let sink = self.register_sink(register, None, input);
             let mut cycles = first..=first.min(deadline) + self.patience;
             let cycle = cycles.find(|&cycle| {
-                self.has_room(register.file, cycle + 1..=FOREVER)
-                    && self.deliver(input, sink, cycle).is_some()
+                self.has_room(register.file, cycle + 1..=FOREVER) && self.deliver(input, sink, cycle).is_some()
             })?;
             self.hold(value, register, cycle + 1, None);
         } else if machine.has(Flag::AlwaysWriteBackResults)

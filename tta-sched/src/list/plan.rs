@@ -59,10 +59,8 @@ pub(super) struct Task {
 impl Task {
     /// Once for each use.
     pub fn used(&self) -> impl Iterator<Item = ValueId> {
-        let data = self
-            .inputs
-            .iter()
-            .filter_map(|input| if let Input::Value(value) = input { Some(*value) } else { None });
+        let data =
+            self.inputs.iter().filter_map(|input| if let Input::Value(value) = input { Some(*value) } else { None });
         data.chain(self.kept).chain(self.guard.map(|(value, _)| value))
     }
 }
@@ -77,24 +75,17 @@ pub(super) struct Plan {
 
 impl Plan {
     pub fn new(target: &Target, region: &Region) -> Self {
-        let link = target
-            .machine
-            .return_address()
-            .map_or(target.word, |port| target.machine.ports[port].width);
+        let link = target.machine.return_address().map_or(target.word, |port| target.machine.ports[port].width);
         let mut values = PrimaryMap::new();
         let return_address = values.push(ValueInfo::new(region, None, link.min(target.word)));
-        let jump =
-            region.steps.last().filter(|step| step.is_control()).map(|_| region.steps.len() - 1);
+        let jump = region.steps.last().filter(|step| step.is_control()).map(|_| region.steps.len() - 1);
         let mut plan = Self { values, tasks: Vec::new(), jump, return_address };
 
         let mut current = FxHashMap::default();
         for &temp in region.live_in {
             current.insert(
                 temp,
-                plan.values.push(ValueInfo {
-                    is_live_in: true,
-                    ..ValueInfo::new(region, Some(temp), target.word)
-                }),
+                plan.values.push(ValueInfo { is_live_in: true, ..ValueInfo::new(region, Some(temp), target.word) }),
             );
         }
         region.steps.iter().for_each(|step| plan.add_task(target, region, step, &mut current));
@@ -104,13 +95,7 @@ impl Plan {
         plan
     }
 
-    fn add_task(
-        &mut self,
-        target: &Target,
-        region: &Region,
-        step: &Step,
-        current: &mut FxHashMap<Temp, ValueId>,
-    ) {
+    fn add_task(&mut self, target: &Target, region: &Region, step: &Step, current: &mut FxHashMap<Temp, ValueId>) {
         const USES_THAT_STEER: usize = 4;
         let mut task = Task::default();
         for (index, operand) in step.inputs.iter().enumerate() {
@@ -125,16 +110,10 @@ impl Plan {
             task.inputs.push(Input::Value(value));
             let info = &mut self.values[value];
             info.data_uses += 1;
-            let home = || {
-                region.temps[step.outputs[0]]
-                    .register(step.outputs[0])
-                    .expect("a copy goes to a register")
-            };
-            info.wanted.extend((info.wanted.len() < USES_THAT_STEER).then(|| {
-                match step.action.operator() {
-                    Some(operator) => operator.input_buses(target.machine, index),
-                    None => target.file_buses(home().file, Direction::In),
-                }
+            let home = || region.temps[step.outputs[0]].register(step.outputs[0]).expect("a copy goes to a register");
+            info.wanted.extend((info.wanted.len() < USES_THAT_STEER).then(|| match step.action.operator() {
+                Some(operator) => operator.input_buses(target.machine, index),
+                None => target.file_buses(home().file, Direction::In),
             }));
         }
         task.guard = step.guard.map(|guard| (current[&guard.test], guard.inverted));
@@ -143,13 +122,9 @@ impl Plan {
         task.kept.iter().for_each(|&value| self.values[value].data_uses += 1);
 
         for (index, &temp) in step.outputs.iter().enumerate() {
-            let bits =
-                step.action.operator().map_or(target.word, |operator| operator.result_bits[index]);
+            let bits = step.action.operator().map_or(target.word, |operator| operator.result_bits[index]);
             let previous = current.insert(temp, self.values.next_key());
-            task.outputs.push(
-                self.values
-                    .push(ValueInfo { previous, ..ValueInfo::new(region, Some(temp), bits) }),
-            );
+            task.outputs.push(self.values.push(ValueInfo { previous, ..ValueInfo::new(region, Some(temp), bits) }));
         }
         self.tasks.push(task);
     }
@@ -166,15 +141,11 @@ impl Plan {
             for edge in graph.edges(node) {
                 let (next, dependence) = (graph[edge.target()], edge.weight());
                 // A bypass takes the cycle in a register off the path.
-                let latency =
-                    if dependence.kind == Kind::RegisterTrue { 0 } else { dependence.latency };
+                let latency = if dependence.kind == Kind::RegisterTrue { 0 } else { dependence.latency };
                 height = height.max(latency + heights[edge.target().index()]);
                 if next != step {
-                    let is_between_triggers =
-                        matches!(dependence.kind, Kind::Memory | Kind::UnitState);
-                    self.tasks[step]
-                        .successors
-                        .push((next, is_between_triggers.then_some(dependence.latency)));
+                    let is_between_triggers = matches!(dependence.kind, Kind::Memory | Kind::UnitState);
+                    self.tasks[step].successors.push((next, is_between_triggers.then_some(dependence.latency)));
                     self.tasks[step].leads_to_jump |= self.tasks[next].leads_to_jump;
                     self.tasks[next].predecessors += 1;
                 }
@@ -185,16 +156,10 @@ impl Plan {
     }
 
     fn add_demand(&mut self, target: &Target) {
-        let mut uses: PrimaryMap<ValueId, u32> = self
-            .values
-            .values()
-            .map(|info| info.data_uses + info.guard_uses + u32::from(info.is_live_out))
-            .collect();
-        let mut live = self
-            .values
-            .values()
-            .filter(|info| info.is_live_in && info.takes_register(target))
-            .count() as i32;
+        let mut uses: PrimaryMap<ValueId, u32> =
+            self.values.values().map(|info| info.data_uses + info.guard_uses + u32::from(info.is_live_out)).collect();
+        let mut live =
+            self.values.values().filter(|info| info.is_live_in && info.takes_register(target)).count() as i32;
         for task in &mut self.tasks {
             for value in task.used() {
                 uses[value] -= 1;

@@ -86,8 +86,7 @@ impl Pressure {
     }
 
     fn peak(&self, cycles: &RangeInclusive<Cycle>) -> i32 {
-        let known =
-            self.counts.iter().take(*cycles.end() as usize + 1).skip(*cycles.start() as usize);
+        let known = self.counts.iter().take(*cycles.end() as usize + 1).skip(*cycles.start() as usize);
         let beyond = (*cycles.end() as usize >= self.counts.len()).then_some(self.beyond);
         known.copied().chain(beyond).max().unwrap_or(0)
     }
@@ -125,15 +124,13 @@ pub(super) struct Scheduler<'a> {
     pub patience: Cycle,
     /// Whether to go over a file's size rather than wait, and leave it to the allocator.
     pub overdraw: bool,
+    /// Whether to go through a register even where one bus would do. That helps where the two ends
+    /// of a move, or two moves of one step, need the same port.
+    pub may_detour: bool,
 }
 
 impl<'a> Scheduler<'a> {
-    pub fn new(
-        target: &'a Target<'a>,
-        region: &'a Region<'a>,
-        plan: &'a Plan,
-        policy: Policy,
-    ) -> Self {
+    pub fn new(target: &'a Target<'a>, region: &'a Region<'a>, plan: &'a Plan, policy: Policy) -> Self {
         let unplaced = |info: &super::plan::ValueInfo| Value {
             data_uses: info.data_uses,
             guard_uses: info.guard_uses,
@@ -156,14 +153,10 @@ impl<'a> Scheduler<'a> {
             line: 0,
             patience: 0,
             overdraw: false,
+            may_detour: false,
         };
         for (value, info) in plan.values.iter().filter(|(_, info)| info.is_live_in) {
-            scheduler.hold(
-                value,
-                info.home.expect("what is live into a region has a register"),
-                0,
-                None,
-            );
+            scheduler.hold(value, info.home.expect("what is live into a region has a register"), 0, None);
         }
         scheduler.values[plan.return_address].port =
             target.machine.return_address().map(|port| Stay { port, start: 0, ready: 0 });
@@ -208,18 +201,10 @@ impl<'a> Scheduler<'a> {
         let machine = self.target.machine;
         for undo in self.journal.drain(..) {
             if let Undo::Move(cycle, transport) = undo {
-                self.horizon = self.horizon.max(
-                    cycle
-                        + transport
-                            .destination
-                            .opcode()
-                            .map_or(1, |opcode| machine.busy_cycles(opcode)),
-                );
-                if transport
-                    .source
-                    .port()
-                    .is_some_and(|port| Some(port) == machine.return_address())
-                {
+                self.horizon = self
+                    .horizon
+                    .max(cycle + transport.destination.opcode().map_or(1, |opcode| machine.busy_cycles(opcode)));
+                if transport.source.port().is_some_and(|port| Some(port) == machine.return_address()) {
                     self.link_read = self.link_read.max(cycle);
                 }
             }
@@ -254,22 +239,16 @@ impl<'a> Scheduler<'a> {
 
     /// The tenancy of `storage` that starts last, by `cycle` at the latest.
     pub fn tenant(&self, storage: Storage, cycle: Cycle) -> Option<(Cycle, Tenancy)> {
-        self.tenancies
-            .get(&storage)?
-            .range(..=cycle)
-            .next_back()
-            .map(|(&start, &tenancy)| (start, tenancy))
+        self.tenancies.get(&storage)?.range(..=cycle).next_back().map(|(&start, &tenancy)| (start, tenancy))
     }
 
     pub fn next_tenancy(&self, storage: Storage, after: Cycle) -> Cycle {
-        let next =
-            self.tenancies.get(&storage).and_then(|timeline| timeline.range(after + 1..).next());
+        let next = self.tenancies.get(&storage).and_then(|timeline| timeline.range(after + 1..).next());
         next.map_or(FOREVER, |(&start, _)| start)
     }
 
     pub fn is_vacant(&self, storage: Storage, cycles: RangeInclusive<Cycle>) -> bool {
-        self.tenant(storage, *cycles.end())
-            .is_none_or(|(_, tenancy)| tenancy.until < *cycles.start())
+        self.tenant(storage, *cycles.end()).is_none_or(|(_, tenancy)| tenancy.until < *cycles.start())
     }
 
     pub fn occupy(&mut self, storage: Storage, start: Cycle, tenancy: Tenancy) {
@@ -286,12 +265,7 @@ impl<'a> Scheduler<'a> {
         Some(())
     }
 
-    fn replace_tenancy(
-        &mut self,
-        storage: Storage,
-        start: Cycle,
-        tenancy: Option<Tenancy>,
-    ) -> Option<Tenancy> {
+    fn replace_tenancy(&mut self, storage: Storage, start: Cycle, tenancy: Option<Tenancy>) -> Option<Tenancy> {
         let timeline = self.tenancies.entry(storage).or_default();
         match tenancy {
             Some(tenancy) => timeline.insert(start, tenancy),
@@ -319,13 +293,7 @@ impl<'a> Scheduler<'a> {
     }
 
     /// Records that `register` holds `value` from `ready` on, for all its uses.
-    pub fn hold(
-        &mut self,
-        value: ValueId,
-        register: Register,
-        ready: Cycle,
-        optional_write: Option<Move>,
-    ) {
+    pub fn hold(&mut self, value: ValueId, register: Register, ready: Cycle, optional_write: Option<Move>) {
         self.value_mut(value).holdings.push(Holding {
             register,
             ready,
@@ -352,15 +320,11 @@ impl<'a> Scheduler<'a> {
         let counts = |&value: &ValueId| self.plan.values[value].takes_register(self.target);
         let is_last_use = |&id: &ValueId| {
             let uses = task.used().filter(|&other| other == id).count() as u32;
-            self.values[id].data_uses + self.values[id].guard_uses == uses
-                && !self.plan.values[id].is_live_out
+            self.values[id].data_uses + self.values[id].guard_uses == uses && !self.plan.values[id].is_live_out
         };
         let dying: SmallVec<[_; 4]> = task.used().filter(counts).filter(is_last_use).collect();
-        let distinct = dying
-            .iter()
-            .enumerate()
-            .filter(|&(index, value)| !dying[..index].iter().contains(value))
-            .count();
+        let distinct =
+            dying.iter().enumerate().filter(|&(index, value)| !dying[..index].iter().contains(value)).count();
         task.outputs.iter().filter(|value| counts(value)).count() as i32 - distinct as i32
     }
 }

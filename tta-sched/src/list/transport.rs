@@ -32,17 +32,10 @@ impl Sink {
 }
 
 impl Scheduler<'_> {
-    pub fn sink(
-        &self,
-        destination: Destination,
-        guard: Option<Guard>,
-        bits: Width,
-        carried: Input,
-    ) -> Sink {
+    pub fn sink(&self, destination: Destination, guard: Option<Guard>, bits: Width, carried: Input) -> Sink {
         let machine = self.target.machine;
         let buses = self.target.buses_at(destination.storage(machine), Direction::In);
-        let variable =
-            if let Input::Value(value) = carried { self.plan.values[value].variable } else { None };
+        let variable = if let Input::Value(value) = carried { self.plan.values[value].variable } else { None };
         Sink {
             destination,
             guard,
@@ -53,12 +46,7 @@ impl Scheduler<'_> {
     }
 
     pub fn register_sink(&self, register: Register, guard: Option<Guard>, carried: Input) -> Sink {
-        self.sink(
-            Destination::Storage(Storage::Register(register)),
-            guard,
-            self.target.word,
-            carried,
-        )
+        self.sink(Destination::Storage(Storage::Register(register)), guard, self.target.word, carried)
     }
 
     /// Moves `input` to `sink` in `cycle`, and returns that last move.
@@ -67,36 +55,30 @@ impl Scheduler<'_> {
             return None;
         }
         let direct = match input {
-            Input::Value(value) => {
-                self.bypass(value, sink, cycle).or_else(|| self.read_register(value, sink, cycle))
-            }
+            Input::Value(value) => self.bypass(value, sink, cycle).or_else(|| self.read_register(value, sink, cycle)),
             Input::Constant(constant) => self.immediate(constant, sink, cycle),
         };
         direct.or_else(|| {
             let (from, to) = self.route(input, sink);
-            // Where one bus will do, another cycle is better than a detour.
-            let stops = self.target.routes.stops(from, to).filter(|&stops| stops > 0)?;
+            // Where one bus will do, another cycle is better than a detour, unless no cycle is.
+            let stops = self.target.routes.stops(from, to)?;
+            let stops = stops.max(self.may_detour.into());
             let from = self.sources(input, self.target.word);
-            let files = self
-                .target
-                .routes
-                .last_stops(from, to)
-                .filter(|&(_, moves)| moves <= stops)
-                .map(|(file, _)| file);
-            let files: SmallVec<[FileId; 2]> =
-                files.sorted_by_key(|&file| -self.spare(file)).collect();
-            files
-                .into_iter()
-                .find_map(|file| self.attempt(|this| this.pass_through(file, input, sink, cycle)))
+            let files =
+                self.target.routes.last_stops(from, to).filter(|&(_, moves)| moves <= stops).map(|(file, _)| file);
+            let files: SmallVec<[FileId; 2]> = files.sorted_by_key(|&file| -self.spare(file)).collect();
+            let may_detour = std::mem::take(&mut self.may_detour);
+            let last =
+                files.into_iter().find_map(|file| self.attempt(|this| this.pass_through(file, input, sink, cycle)));
+            self.may_detour = may_detour;
+            last
         })
     }
 
     /// The buses that `input` can always be put on, and those from which `sink` can take it.
     pub fn route(&self, input: Input, sink: Sink) -> (BusSet, BusSet) {
-        let (from, to) = (
-            self.sources(input, sink.bits),
-            sink.buses & self.target.carrying(self.bits_of(input, sink.bits)),
-        );
+        let (from, to) =
+            (self.sources(input, sink.bits), sink.buses & self.target.carrying(self.bits_of(input, sink.bits)));
         // On its way through a register it has to be a whole word.
         (if from.meets(to) { from } else { self.sources(input, self.target.word) }, to)
     }
@@ -122,10 +104,7 @@ impl Scheduler<'_> {
                     .port
                     .filter(|_| !value.holdings.iter().any(|holding| holding.is_open))
                     .map(|stay| Storage::Port(stay.port));
-                registers
-                    .chain(port)
-                    .map(|storage| self.target.buses_at(storage, Direction::Out))
-                    .collect::<BusSet>()
+                registers.chain(port).map(|storage| self.target.buses_at(storage, Direction::Out)).collect::<BusSet>()
             }
         };
         buses & self.target.carrying(self.bits_of(input, wanted))
@@ -135,23 +114,13 @@ impl Scheduler<'_> {
     pub fn available(&self, input: Input) -> Cycle {
         let Input::Value(id) = input else { return 0 };
         let value = &self.values[id];
-        value
-            .holdings
-            .iter()
-            .map(|holding| holding.ready)
-            .chain(value.port.map(|stay| stay.ready))
-            .min()
-            .unwrap_or(0)
+        value.holdings.iter().map(|holding| holding.ready).chain(value.port.map(|stay| stay.ready)).min().unwrap_or(0)
     }
 
     fn send(&mut self, value: ValueId, source: Storage, sink: Sink, cycle: Cycle) -> Option<Move> {
         let transport = sink.from(Source::Storage(source));
         let wide = self.target.carrying(self.bits_of(Input::Value(value), sink.bits));
-        self.put(
-            cycle,
-            transport,
-            self.target.buses_at(source, Direction::Out) & sink.buses & wide,
-        )?;
+        self.put(cycle, transport, self.target.buses_at(source, Direction::Out) & sink.buses & wide)?;
         Some(transport)
     }
 
@@ -177,10 +146,8 @@ impl Scheduler<'_> {
             let holding = self.values[value].holdings[index];
             let longer = holding.last_cycle() + 1..=cycle;
             let is_kept = holding.is_open || longer.is_empty();
-            let can_keep = || {
-                cycle - holding.last_cycle() <= LOOK_BACK
-                    && self.has_room(holding.register.file, longer.clone())
-            };
+            let can_keep =
+                || cycle - holding.last_cycle() <= LOOK_BACK && self.has_room(holding.register.file, longer.clone());
             if cycle < holding.ready || !(is_kept || can_keep()) {
                 return None;
             }
@@ -194,28 +161,16 @@ impl Scheduler<'_> {
     }
 
     /// Delivers `input` by way of a register in `file`, which later uses nearby can share.
-    pub fn pass_through(
-        &mut self,
-        file: FileId,
-        input: Input,
-        sink: Sink,
-        cycle: Cycle,
-    ) -> Option<Move> {
+    fn pass_through(&mut self, file: FileId, input: Input, sink: Sink, cycle: Cycle) -> Option<Move> {
         let register = self.new_register(file, None);
         let transport = sink.from(Source::Storage(Storage::Register(register)));
         let wide = self.target.carrying(self.bits_of(input, sink.bits));
-        self.put(
-            cycle,
-            transport,
-            self.target.file_buses(file, Direction::Out) & sink.buses & wide,
-        )?;
+        self.put(cycle, transport, self.target.file_buses(file, Direction::Out) & sink.buses & wide)?;
 
         let inward = self.register_sink(register, None, input);
-        let mut cycles =
-            (self.available(input).max(cycle.saturating_sub(self.patience))..cycle).rev();
-        let ready = 1 + cycles.find(|&write| {
-            self.has_room(file, write + 1..=cycle) && self.deliver(input, inward, write).is_some()
-        })?;
+        let mut cycles = (self.available(input).max(cycle.saturating_sub(self.patience))..cycle).rev();
+        let ready = 1 + cycles
+            .find(|&write| self.has_room(file, write + 1..=cycle) && self.deliver(input, inward, write).is_some())?;
         self.add_pressure(register, ready..=cycle, 1);
         if let Input::Value(value) = input {
             self.value_mut(value).holdings.push(Holding {
@@ -233,8 +188,8 @@ impl Scheduler<'_> {
     /// remaining uses.
     pub fn save(&mut self, value: ValueId, deadline: Cycle) -> Option<()> {
         let stay = self.values[value].port?;
-        let cycles = stay.ready.max(deadline.saturating_sub(LOOK_BACK))
-            ..=deadline.min(stay.ready.max(self.horizon) + LOOK_BACK);
+        let cycles =
+            stay.ready.max(deadline.saturating_sub(LOOK_BACK))..=deadline.min(stay.ready.max(self.horizon) + LOOK_BACK);
         let must_write = self.target.machine.has(Flag::AlwaysWriteBackResults);
         if self.values[value].data_uses == 0
             && !must_write
@@ -259,18 +214,10 @@ impl Scheduler<'_> {
         }
 
         let (target, info) = (self.target, &self.plan.values[value]);
-        let outward =
-            target.buses_at(Storage::Port(stay.port), Direction::Out) & target.carrying(info.bits);
-        let detours = |file| {
-            info.wanted
-                .iter()
-                .filter(|wanted| !wanted.meets(target.file_buses(file, Direction::Out)))
-                .count()
-        };
-        let files = target
-            .routes
-            .files()
-            .filter(|&file| target.file_buses(file, Direction::In).meets(outward));
+        let outward = target.buses_at(Storage::Port(stay.port), Direction::Out) & target.carrying(info.bits);
+        let detours =
+            |file| info.wanted.iter().filter(|wanted| !wanted.meets(target.file_buses(file, Direction::Out))).count();
+        let files = target.routes.files().filter(|&file| target.file_buses(file, Direction::In).meets(outward));
         let mut files: SmallVec<[FileId; 2]> = files.collect();
         files.sort_by_key(|&file| (-self.spare(file).min(2), detours(file), -self.spare(file)));
         // A full file is the last resort, and not a way around a busy one.
@@ -295,49 +242,33 @@ impl Scheduler<'_> {
     }
 
     /// Keeps a condition in a flag, as long as that leaves another for everything else.
-    fn save_in_flag(
-        &mut self,
-        value: ValueId,
-        cycles: std::ops::RangeInclusive<Cycle>,
-    ) -> Option<()> {
+    fn save_in_flag(&mut self, value: ValueId, cycles: std::ops::RangeInclusive<Cycle>) -> Option<()> {
         let Guards::Flags(flags) = &self.target.guards else { return None };
         let is_kept = |flag: Register| {
-            self.tenant(Storage::Register(flag), FOREVER)
-                .is_some_and(|(_, tenancy)| tenancy.until == FOREVER)
+            self.tenant(Storage::Register(flag), FOREVER).is_some_and(|(_, tenancy)| tenancy.until == FOREVER)
         };
         if flags.iter().filter(|&&flag| !is_kept(flag)).count() < 2 {
             return None;
         }
-        let current = self.values[value]
-            .flag
-            .and_then(|(flag, start)| self.extend(Storage::Register(flag), start, FOREVER));
+        let current =
+            self.values[value].flag.and_then(|(flag, start)| self.extend(Storage::Register(flag), start, FOREVER));
         current.or_else(|| {
-            cycles.into_iter().find_map(|cycle| {
-                flags.iter().find_map(|&flag| self.fill_flag(value, flag, cycle, FOREVER))
-            })
+            cycles
+                .into_iter()
+                .find_map(|cycle| flags.iter().find_map(|&flag| self.fill_flag(value, flag, cycle, FOREVER)))
         })?;
         self.value_mut(value).keeps_flag = true;
         Some(())
     }
 
     /// Writes `value` to `flag` in `cycle`, for guards to see up to `until`.
-    fn fill_flag(
-        &mut self,
-        value: ValueId,
-        flag: Register,
-        cycle: Cycle,
-        until: Cycle,
-    ) -> Option<()> {
+    fn fill_flag(&mut self, value: ValueId, flag: Register, cycle: Cycle, until: Cycle) -> Option<()> {
         let (storage, input) = (Storage::Register(flag), Input::Value(value));
         let start = cycle + self.target.machine.guard_latency(storage);
         if start > until || !self.is_vacant(storage, start..=until) {
             return None;
         }
-        self.deliver(
-            input,
-            self.sink(Destination::Storage(storage), None, Width::BIT, input),
-            cycle,
-        )?;
+        self.deliver(input, self.sink(Destination::Storage(storage), None, Width::BIT, input), cycle)?;
         self.occupy(storage, start, Tenancy { until, holds: Some((input, Width::BIT)) });
         self.value_mut(value).flag = Some((flag, start));
         Some(())
@@ -348,31 +279,23 @@ impl Scheduler<'_> {
         let flags = match &self.target.guards {
             Guards::Flags(flags) => flags,
             Guards::Port(port) => {
-                let (stay, storage) = (
-                    self.values[value].port.filter(|stay| stay.port == *port)?,
-                    Storage::Port(*port),
-                );
+                let (stay, storage) =
+                    (self.values[value].port.filter(|stay| stay.port == *port)?, Storage::Port(*port));
                 let seen = (cycle + 1)
                     .checked_sub(self.target.machine.guard_latency(storage))
                     .filter(|&seen| seen >= stay.ready)?;
-                return self
-                    .extend(storage, stay.start, seen)
-                    .map(|()| Guard { storage, inverted });
+                return self.extend(storage, stay.start, seen).map(|()| Guard { storage, inverted });
             }
             Guards::None => return None,
         };
-        let current = self.values[value]
-            .flag
-            .and_then(|(flag, start)| self.extend(Storage::Register(flag), start, cycle));
+        let current =
+            self.values[value].flag.and_then(|(flag, start)| self.extend(Storage::Register(flag), start, cycle));
         if current.is_none() && !self.values[value].keeps_flag {
             // A result goes to its flag at once, which frees its unit; a register can wait.
             let first = self.available(Input::Value(value)).max(cycle.saturating_sub(LOOK_BACK));
             let is_urgent = self.needs_port(value);
-            let mut cycles = (first..cycle)
-                .map(|write| if is_urgent { write } else { first + (cycle - 1 - write) });
-            cycles.find_map(|write| {
-                flags.iter().find_map(|&flag| self.fill_flag(value, flag, write, cycle))
-            })?;
+            let mut cycles = (first..cycle).map(|write| if is_urgent { write } else { first + (cycle - 1 - write) });
+            cycles.find_map(|write| flags.iter().find_map(|&flag| self.fill_flag(value, flag, write, cycle)))?;
         } else {
             current?;
         }
@@ -386,16 +309,10 @@ impl Scheduler<'_> {
     pub fn release(&mut self, id: ValueId) {
         let value = &self.values[id];
         if let (Some((flag, start)), true, 0) = (value.flag, value.keeps_flag, value.guard_uses) {
-            self.occupy(
-                Storage::Register(flag),
-                start,
-                Tenancy { until: value.last_guard.max(start), holds: None },
-            );
+            self.occupy(Storage::Register(flag), start, Tenancy { until: value.last_guard.max(start), holds: None });
             self.value_mut(id).keeps_flag = false;
         }
-        if self.values[id].data_uses + self.values[id].guard_uses > 0
-            || self.plan.values[id].is_live_out
-        {
+        if self.values[id].data_uses + self.values[id].guard_uses > 0 || self.plan.values[id].is_live_out {
             return;
         }
         for index in 0..self.values[id].holdings.len() {
@@ -413,9 +330,8 @@ impl Scheduler<'_> {
 
     /// Dead-result elimination, for a saved result whose uses were all bypassed after all.
     pub fn drop_unread_writes(&mut self, id: ValueId) {
-        let is_dead = |holding: &mut Holding| {
-            !holding.is_open && holding.last_read.is_none() && holding.optional_write.is_some()
-        };
+        let is_dead =
+            |holding: &mut Holding| !holding.is_open && holding.last_read.is_none() && holding.optional_write.is_some();
         self.values[id].holdings.retain(|holding| {
             let dead = holding.optional_write.filter(|_| is_dead(holding));
             dead.and_then(|write| self.table.row_mut(holding.ready - 1).remove(&write)).is_none()

@@ -94,23 +94,15 @@ impl Block {
 
     /// Every slot that it reads, with repeats.
     pub fn reads(&self) -> impl Iterator<Item = Slot> {
-        self.steps
-            .iter()
-            .flat_map(|step| step.inputs())
-            .chain(self.ways.iter().flat_map(Way::reads))
+        self.steps.iter().flat_map(|step| step.inputs()).chain(self.ways.iter().flat_map(Way::reads))
     }
 }
 
 impl Way {
     pub fn reads(&self) -> impl Iterator<Item = Slot> {
-        let conditions =
-            self.counts.iter().filter_map(|&(_, condition)| condition).chain(self.condition);
+        let conditions = self.counts.iter().filter_map(|&(_, condition)| condition).chain(self.condition);
         let target = if let Onward::Jump(target) = self.onward { Some(target) } else { None };
-        self.writes
-            .iter()
-            .map(|&(_, from)| from)
-            .chain(conditions.map(|condition| condition.test))
-            .chain(target)
+        self.writes.iter().map(|&(_, from)| from).chain(conditions.map(|condition| condition.test)).chain(target)
     }
 }
 
@@ -124,27 +116,20 @@ pub(crate) struct Blocks {
 
 impl Blocks {
     fn at(&mut self, decoded: &mut Decoded, address: usize, shape: Shape) -> BlockId {
-        *self.ids.entry((address, shape)).or_insert_with_key(|(_, shape)| {
-            self.all.push(specialize::specialize(decoded, address, shape))
-        })
+        *self
+            .ids
+            .entry((address, shape))
+            .or_insert_with_key(|(_, shape)| self.all.push(specialize::specialize(decoded, address, shape)))
     }
 
     /// The block that goes on from `state`, whose posts move into slots until [`leave`].
     pub fn enter(&mut self, decoded: &mut Decoded, state: &mut State) -> BlockId {
-        let posts = state
-            .posts
-            .pending(state.cycle)
-            .sorted_by_key(|&(delay, to, _)| (delay, to))
-            .collect_vec();
+        let posts = state.posts.pending(state.cycle).sorted_by_key(|&(delay, to, _)| (delay, to)).collect_vec();
         state.posts.clear();
         let mut shape = Shape::new();
         for (index, (delay, to, value)) in posts.into_iter().enumerate() {
             let slots = &mut decoded.slots;
-            let slot = if slots.kinds[to] == Kind::Signal {
-                slots.constant(value)
-            } else {
-                carrier(slots, index, to)
-            };
+            let slot = if slots.kinds[to] == Kind::Signal { slots.constant(value) } else { carrier(slots, index, to) };
             slots.initialize(&mut state.slots);
             state.slots[slot.index()] = value;
             shape.push(Post { delay, to, value: slot, test: None });
@@ -168,13 +153,11 @@ impl Blocks {
             let (next, Way { writes, onward, .. }) = (&self.all[block], &self.all[from].ways[way]);
             let reads: rustc_hash::FxHashSet<Slot> = next.reads().collect();
             let rewrites = next.ways.iter().flat_map(|way| &way.writes).map(|&(to, _)| to).counts();
-            let is_needed = |&&(to, _): &&(Slot, Slot)| {
-                reads.contains(&to) || rewrites.get(&to) != Some(&next.ways.len())
-            };
-            let copies =
-                one_by_one(writes.iter().filter(is_needed).copied().collect(), &mut decoded.slots);
-            let edge = (*onward != Onward::Fall)
-                .then(|| profile.id(Edge { from: self.all[from].end() - 1, to: address }));
+            let is_needed =
+                |&&(to, _): &&(Slot, Slot)| reads.contains(&to) || rewrites.get(&to) != Some(&next.ways.len());
+            let copies = one_by_one(writes.iter().filter(is_needed).copied().collect(), &mut decoded.slots);
+            let edge =
+                (*onward != Onward::Fall).then(|| profile.id(Edge { from: self.all[from].end() - 1, to: address }));
             self.link_count += 1;
             let links = &mut self.all[from].ways[way].links;
             links.push(Link { address, block, edge, copies });
@@ -191,13 +174,8 @@ fn carrier(slots: &mut Slots, index: usize, to: Slot) -> Slot {
 
 /// Puts the posts of `shape` back in flight.
 pub(crate) fn leave(shape: &Shape, state: &mut State) {
-    for post in
-        shape.iter().filter(|post| post.test.is_none_or(|test| state.slots[test.index()] != 0))
-    {
-        state
-            .posts
-            .due(state.cycle + u64::from(post.delay))
-            .push((post.to, state.slots[post.value.index()]));
+    for post in shape.iter().filter(|post| post.test.is_none_or(|test| state.slots[test.index()] != 0)) {
+        state.posts.due(state.cycle + u64::from(post.delay)).push((post.to, state.slots[post.value.index()]));
     }
 }
 

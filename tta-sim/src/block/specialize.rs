@@ -31,16 +31,8 @@ struct Specializer<'a> {
 pub(super) fn specialize(decoded: &mut Decoded, address: usize, shape: &Shape) -> Block {
     let Decoded { slots, steps, starts, .. } = decoded;
     let (made, values, counts) = Default::default();
-    let mut this = Specializer {
-        slots,
-        steps: Vec::new(),
-        made,
-        values,
-        posts: shape.clone(),
-        counts,
-        cycles: 0,
-        ends: false,
-    };
+    let mut this =
+        Specializer { slots, steps: Vec::new(), made, values, posts: shape.clone(), counts, cycles: 0, ends: false };
     let mut jumps = Vec::new();
     for (&start, &end) in starts[address..].iter().tuple_windows().take(MOST_INSTRUCTIONS) {
         this.run(&steps[start..end], None);
@@ -52,16 +44,7 @@ pub(super) fn specialize(decoded: &mut Decoded, address: usize, shape: &Shape) -
     let ways = this.ways(&jumps);
     let steps = without_unused(this.steps, &ways);
     let quick = steps.iter().map(|&step| Quick::from(step)).collect();
-    Block {
-        address,
-        shape: shape.clone(),
-        cycles: this.cycles,
-        steps,
-        quick,
-        ways,
-        runs: 0,
-        is_translated: false,
-    }
+    Block { address, shape: shape.clone(), cycles: this.cycles, steps, quick, ways, runs: 0, is_translated: false }
 }
 
 impl Specializer<'_> {
@@ -76,14 +59,10 @@ impl Specializer<'_> {
                 Step::Copy { .. } => a,
                 Step::Select { .. } => self.select(a, b, c),
                 Step::Apply { primitive, width, .. } => self.apply(primitive, width, a, b),
-                Step::Lookup { table, .. } => {
-                    self.make(Width::MAX, |to| Step::Lookup { to, table, index: a })
-                }
+                Step::Lookup { table, .. } => self.make(Width::MAX, |to| Step::Lookup { to, table, index: a }),
                 Step::Cycle { .. } => {
-                    let (start, elapsed) = (
-                        self.make(Width::MAX, |to| Step::Cycle { to }),
-                        self.slots.constant(self.cycles),
-                    );
+                    let (start, elapsed) =
+                        (self.make(Width::MAX, |to| Step::Cycle { to }), self.slots.constant(self.cycles));
                     self.apply(Primitive::Add, Width::MAX, start, elapsed)
                 }
                 Step::Load { space, access, .. } => {
@@ -113,29 +92,16 @@ impl Specializer<'_> {
         let when = guard.map(|test| Step::When { test, steps: 1 });
         match step {
             Step::Store { space, access, .. } => {
-                self.steps.extend(when.into_iter().chain([Step::Store {
-                    from: b,
-                    space,
-                    access,
-                    address: a,
-                }]))
+                self.steps.extend(when.into_iter().chain([Step::Store { from: b, space, access, address: a }]))
             }
-            Step::Output { .. } => {
-                self.steps.extend(when.into_iter().chain([Step::Output { from: a }]))
-            }
+            Step::Output { .. } => self.steps.extend(when.into_iter().chain([Step::Output { from: a }])),
             Step::Trap { .. } => self.trap(guard, a),
-            Step::Count { counter, when, .. } => {
-                self.counts.push((counter, self.condition(a, when)))
-            }
-            Step::Post { to, delay, .. } => {
-                self.posts.push(Post { delay, to, value: a, test: guard })
-            }
+            Step::Count { counter, when, .. } => self.counts.push((counter, self.condition(a, when))),
+            Step::Post { to, delay, .. } => self.posts.push(Post { delay, to, value: a, test: guard }),
             Step::Forbid { slot, soonest, latest } => {
                 let always = self.slots.constant(1);
-                let clashes = self
-                    .posts
-                    .iter()
-                    .filter(|post| post.to == slot && (soonest..=latest).contains(&post.delay));
+                let clashes =
+                    self.posts.iter().filter(|post| post.to == slot && (soonest..=latest).contains(&post.delay));
                 clashes
                     .map(|post| post.test.unwrap_or(always))
                     .collect_vec()
@@ -171,9 +137,8 @@ impl Specializer<'_> {
 
     /// A temporary that is set under a guard is used only under it.
     fn set(&mut self, slot: Slot, value: Slot, guard: Option<Slot>) {
-        let value = guard
-            .filter(|_| self.slots.is_stored(slot))
-            .map_or(value, |test| self.select(test, value, self.get(slot)));
+        let value =
+            guard.filter(|_| self.slots.is_stored(slot)).map_or(value, |test| self.select(test, value, self.get(slot)));
         self.values.insert(slot, value);
     }
 
@@ -199,8 +164,12 @@ impl Specializer<'_> {
             (Some(_), None) if primitive.is_commutative() => self.apply(primitive, width, b, a),
             (_, Some(b)) if primitive.passes_through(width, self.bits(a), b) => a,
             (_, Some(0)) if primitive == Primitive::And => b,
-            _ => self.make(primitive.result_bits(width, self.bits(a), self.bits(b)), |to| {
-                Step::Apply { primitive, width, to, a, b }
+            _ => self.make(primitive.result_bits(width, self.bits(a), self.bits(b)), |to| Step::Apply {
+                primitive,
+                width,
+                to,
+                a,
+                b,
             }),
         }
     }
@@ -223,12 +192,7 @@ impl Specializer<'_> {
         match self.slots.as_constant(test) {
             Some(0) => otherwise,
             None if then != otherwise => {
-                self.make(self.bits(then).max(self.bits(otherwise)), |to| Step::Select {
-                    to,
-                    test,
-                    then,
-                    otherwise,
-                })
+                self.make(self.bits(then).max(self.bits(otherwise)), |to| Step::Select { to, test, then, otherwise })
             }
             _ => then,
         }
@@ -249,12 +213,8 @@ impl Specializer<'_> {
 
     /// On a way, what it is `known` to have tested is a constant.
     fn way(&mut self, condition: Option<Condition>, onward: Onward, known: &[Condition]) -> Way {
-        let mut writes = self
-            .values
-            .iter()
-            .map(|(&to, &from)| (to, from))
-            .filter(|&(to, _)| self.slots.is_stored(to))
-            .collect_vec();
+        let mut writes =
+            self.values.iter().map(|(&to, &from)| (to, from)).filter(|&(to, _)| self.slots.is_stored(to)).collect_vec();
         let mut shape = Shape::new();
         for post in self.posts.clone().into_iter().sorted_by_key(|post| (post.delay, post.to)) {
             let (index, test) = (shape.len(), post.test.map(|test| self.given(known, test)));
@@ -262,11 +222,9 @@ impl Specializer<'_> {
                 continue;
             }
             // Code is specialized for the target of a jump, but not for every result.
-            let is_fixed = self.slots.kinds[post.to] == Kind::Signal
-                && self.slots.as_constant(post.value).is_some();
+            let is_fixed = self.slots.kinds[post.to] == Kind::Signal && self.slots.as_constant(post.value).is_some();
             let value = if is_fixed { post.value } else { carrier(self.slots, index, post.to) };
-            let flag =
-                test.map(|_| self.slots.extra(Extra::IsCarried(index), Kind::Stored(Width::BIT)));
+            let flag = test.map(|_| self.slots.extra(Extra::IsCarried(index), Kind::Stored(Width::BIT)));
             writes.extend([(value, post.value)].into_iter().chain(flag.zip(test)));
             shape.push(Post { value, test: flag, ..post });
         }
@@ -280,9 +238,7 @@ impl Specializer<'_> {
         for (counter, condition) in self.counts.clone() {
             let test = self.given(known, condition.test);
             match self.slots.as_constant(test) {
-                Some(bit) => {
-                    counts.extend((bit == condition.when.into()).then_some((counter, None)))
-                }
+                Some(bit) => counts.extend((bit == condition.when.into()).then_some((counter, None))),
                 None => counts.push((counter, Some(Condition { test, ..condition }))),
             }
         }
@@ -290,9 +246,7 @@ impl Specializer<'_> {
     }
 
     fn given(&mut self, known: &[Condition], slot: Slot) -> Slot {
-        let bit = |test: Slot| {
-            known.iter().find(|condition| condition.test == test).map(|condition| condition.when)
-        };
+        let bit = |test: Slot| known.iter().find(|condition| condition.test == test).map(|condition| condition.when);
         match (bit(slot), self.made.get(&slot)) {
             (Some(bit), _) => self.slots.constant(bit.into()),
             (_, Some(&(Step::Select { test, then, otherwise, .. }, _))) => {
@@ -307,8 +261,7 @@ fn without_unused(mut steps: Vec<Step>, ways: &[Way]) -> Vec<Step> {
     let mut used: FxHashSet<Slot> = ways.iter().flat_map(Way::reads).collect();
     steps.reverse();
     steps.retain(|step| {
-        let is_needed = matches!(step, Step::Load { .. })
-            || step.result().is_none_or(|result| used.contains(&result));
+        let is_needed = matches!(step, Step::Load { .. }) || step.result().is_none_or(|result| used.contains(&result));
         used.extend(step.inputs().filter(|_| is_needed));
         is_needed
     });

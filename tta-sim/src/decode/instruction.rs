@@ -37,10 +37,7 @@ pub(super) fn decode(machine: &Machine, program: &Program) -> Decoded {
     let mut slots = Slots::new(machine);
     for guard in program.moves().filter_map(|transport| transport.guard) {
         if machine.guard_latency(guard.storage) > 1 {
-            slots.extra(
-                Extra::Delayed(guard.storage),
-                Kind::Stored(machine.width_of(guard.storage)),
-            );
+            slots.extra(Extra::Delayed(guard.storage), Kind::Stored(machine.width_of(guard.storage)));
         }
     }
     let out = Decoded {
@@ -55,9 +52,7 @@ pub(super) fn decode(machine: &Machine, program: &Program) -> Decoded {
     let claims = operation::claims(machine, program);
     let mut decoder = Decoder { machine, program, out, address: 0, temporaries: 0, claims };
     let loop_ends = LoopEnds::find(machine, program);
-    for (address, (instruction, ends)) in
-        program.instructions.iter().zip(program.ends(machine)).enumerate()
-    {
+    for (address, (instruction, ends)) in program.instructions.iter().zip(program.ends(machine)).enumerate() {
         (decoder.address, decoder.temporaries) = (address, 0);
         decoder.instruction(instruction, loop_ends.at(address));
         decoder.out.steps.extend(ends.then_some(Step::End));
@@ -76,24 +71,15 @@ impl Decoder<'_> {
         let mut transports = SmallVec::<[Transport; 8]>::new();
         for text in &instruction.moves {
             let runs = text.guard.map(|guard| {
-                let &(_, bit) = bits
-                    .iter()
-                    .find(|(other, _)| other.storage == guard.storage)
-                    .expect("just evaluated");
-                if guard.inverted {
-                    self.apply_constant(Primitive::Xor, Width::BIT, bit, 1)
-                } else {
-                    bit
-                }
+                let &(_, bit) = bits.iter().find(|(other, _)| other.storage == guard.storage).expect("just evaluated");
+                if guard.inverted { self.apply_constant(Primitive::Xor, Width::BIT, bit, 1) } else { bit }
             });
             let value = self.read(text, runs, &transports);
             transports.push(Transport { text, runs, value });
         }
         for [first, second] in transports.iter().array_combinations() {
             let storage = first.text.destination.storage(machine);
-            if storage == second.text.destination.storage(machine)
-                && !first.text.excludes(second.text)
-            {
+            if storage == second.text.destination.storage(machine) && !first.text.excludes(second.text) {
                 let both = self.both(first.runs, second.runs);
                 self.trap(both, second.text, Cause::WrittenTwice(storage));
             }
@@ -103,10 +89,7 @@ impl Decoder<'_> {
 
         for immediate in &instruction.immediates {
             let storage = Storage::Register(immediate.register);
-            let value = self
-                .out
-                .slots
-                .constant(machine.width_of(storage).cut(immediate.constant.value as u64));
+            let value = self.out.slots.constant(machine.width_of(storage).cut(immediate.constant.value as u64));
             self.set(storage, value, 0);
         }
         closes_loop.into_iter().for_each(|start| self.close_loop(start));
@@ -119,16 +102,14 @@ impl Decoder<'_> {
     }
 
     fn guard_bit(&mut self, storage: Storage) -> Slot {
-        let seen =
-            self.out.slots.existing(&Extra::Delayed(storage)).unwrap_or(self.out.slots.of(storage));
+        let seen = self.out.slots.existing(&Extra::Delayed(storage)).unwrap_or(self.out.slots.of(storage));
         self.apply_constant(Primitive::And, self.machine.width_of(storage), seen, 1)
     }
 
     /// The value that a move delivers, in a slot that no `earlier` write of the cycle disturbs.
     fn read(&mut self, text: &Move, runs: Option<Slot>, earlier: &[Transport]) -> Slot {
         let machine = self.machine;
-        let width =
-            machine.buses[text.bus].width.min(machine.width_of(text.destination.storage(machine)));
+        let width = machine.buses[text.bus].width.min(machine.width_of(text.destination.storage(machine)));
         let storage = match text.source {
             Source::Constant(constant) => {
                 return self.out.slots.constant(width.cut(constant.value as u64));
@@ -148,17 +129,13 @@ impl Decoder<'_> {
 
     fn check_readable(&mut self, port: PortId, text: &Move, runs: Option<Slot>) {
         let machine = self.machine;
-        let (Owner::Unit(unit), false) =
-            (machine.ports[port].owner, Some(port) == machine.return_address())
-        else {
+        let (Owner::Unit(unit), false) = (machine.ports[port].owner, Some(port) == machine.return_address()) else {
             return;
         };
         self.check_held(port, text, runs);
         if machine.has(Flag::TriggerInvalidatesOldResults) {
-            let (latest, producer) = (
-                self.out.slots.wide(Extra::Triggers(unit)),
-                self.out.slots.wide(Extra::Producer(port)),
-            );
+            let (latest, producer) =
+                (self.out.slots.wide(Extra::Triggers(unit)), self.out.slots.wide(Extra::Producer(port)));
             let stale = self.apply(Primitive::Ne, Width::MAX, latest, producer);
             let test = self.both(runs, Some(stale));
             self.trap(test, text, Cause::Invalidated(port));
@@ -189,11 +166,8 @@ impl Decoder<'_> {
             match storage {
                 Storage::Register(register) if machine.is_zero_register(register) => return,
                 Storage::Register(register) => {
-                    if let Some(stack) =
-                        this.program.stack.filter(|stack| stack.pointer == register)
-                    {
-                        let above =
-                            this.apply_constant(Primitive::Sub, Width::MAX, value, stack.limit);
+                    if let Some(stack) = this.program.stack.filter(|stack| stack.pointer == register) {
+                        let above = this.apply_constant(Primitive::Sub, Width::MAX, value, stack.limit);
                         let size = this.out.slots.constant(stack.top - stack.limit);
                         let outside = this.apply(Primitive::LtUnsigned, Width::MAX, size, above);
                         this.trap(Some(outside), text, Cause::StackOverflow);
@@ -254,10 +228,7 @@ impl Decoder<'_> {
         match self.out.steps[head + 1..] {
             [] => self.out.steps.truncate(head),
             [Step::Copy { to, from }] => {
-                _ = self
-                    .out
-                    .steps
-                    .splice(head.., [Step::Select { to, test, then: from, otherwise: to }])
+                _ = self.out.steps.splice(head.., [Step::Select { to, test, then: from, otherwise: to }])
             }
             ref steps => self.out.steps[head] = Step::When { test, steps: steps.len() as u32 },
         }

@@ -27,20 +27,14 @@ struct Store<'a> {
 /// The operations of `program` that a later move could collide with, each with the first of them
 /// that holds the same resources. No other operation needs a check.
 pub(super) fn claims(machine: &Machine, program: &Program) -> FxHashMap<Opcode, Opcode> {
-    let used = program
-        .moves()
-        .filter_map(|transport| transport.destination.opcode())
-        .unique()
-        .collect_vec();
-    let neighbours =
-        |opcode: Opcode| used.iter().copied().filter(move |other| other.unit == opcode.unit);
+    let used = program.moves().filter_map(|transport| transport.destination.opcode()).unique().collect_vec();
+    let neighbours = |opcode: Opcode| used.iter().copied().filter(move |other| other.unit == opcode.unit);
     let claim = |&opcode: &Opcode| {
         let operation = machine.operation(opcode);
         let collides = |later| operation.collisions(machine.operation(later)).next().is_some();
-        let matters = neighbours(opcode).any(collides)
-            || operation.inputs.iter().any(|&port| operation.keeps(port) > 0);
-        let first =
-            neighbours(opcode).find(|&other| machine.operation(other).holds == operation.holds)?;
+        let matters =
+            neighbours(opcode).any(collides) || operation.inputs.iter().any(|&port| operation.keeps(port) > 0);
+        let first = neighbours(opcode).find(|&other| machine.operation(other).holds == operation.holds)?;
         (matters && !machine.is_control_unit(opcode.unit)).then_some((opcode, first))
     };
     used.iter().filter_map(claim).collect()
@@ -58,15 +52,10 @@ impl<'a> LoopEnds<'a> {
     pub fn find(machine: &Machine, program: &'a Program) -> Self {
         let mut ends = Self::default();
         for (address, instruction) in program.instructions.iter().enumerate() {
-            for start in
-                instruction.moves.iter().filter(|transport| transport.triggers(machine, repeats))
-            {
+            for start in instruction.moves.iter().filter(|transport| transport.triggers(machine, repeats)) {
                 match constant_length(machine, instruction, start) {
                     Some(length) => {
-                        _ = ends.known.insert(
-                            (address + machine.delay_slots() as usize).wrapping_add(length),
-                            start,
-                        )
+                        _ = ends.known.insert((address + machine.delay_slots() as usize).wrapping_add(length), start)
                     }
                     None => ends.anywhere = Some(start),
                 }
@@ -83,19 +72,12 @@ impl<'a> LoopEnds<'a> {
 fn constant_length(machine: &Machine, instruction: &Instruction, start: &Move) -> Option<usize> {
     let operation = machine.operation(start.destination.opcode()?);
     let nodes = &operation.behaviour()?.nodes;
-    let &Node::Repeat { length, .. } =
-        nodes.values().filter(|node| repeats(node)).exactly_one().ok()?
-    else {
+    let &Node::Repeat { length, .. } = nodes.values().filter(|node| repeats(node)).exactly_one().ok()? else {
         return None;
     };
     let Node::Input(input) = nodes[length] else { return None };
     let port = Storage::Port(operation.inputs[input]);
-    let write = instruction
-        .moves
-        .iter()
-        .filter(|it| it.destination.storage(machine) == port)
-        .exactly_one()
-        .ok()?;
+    let write = instruction.moves.iter().filter(|it| it.destination.storage(machine) == port).exactly_one().ok()?;
     let width = machine.width_of(port).min(machine.buses[write.bus].width);
     match write.source {
         Source::Constant(length) if write.guard.is_none_or(|_| write.guard == start.guard) => {
@@ -108,9 +90,8 @@ fn constant_length(machine: &Machine, instruction: &Instruction, start: &Move) -
 impl Decoder<'_> {
     pub fn operations(&mut self, instruction: &Instruction, transports: &[Transport]) {
         let machine = self.machine;
-        let triggers = transports
-            .iter()
-            .filter_map(|&transport| Some((transport.text.destination.opcode()?, transport)));
+        let triggers =
+            transports.iter().filter_map(|&transport| Some((transport.text.destination.opcode()?, transport)));
         let order = |&(opcode, _): &(Opcode, Transport)| {
             let prints = machine.operation(opcode).behaviour().is_some_and(Behaviour::prints);
             (prints && machine.units[opcode.unit].is_irregular(), opcode.unit)
@@ -135,10 +116,8 @@ impl Decoder<'_> {
             }
         }
         if let Some(&first) = self.claims.get(&opcode) {
-            let (claim, nothing) = (
-                self.out.slots.extra(Extra::Claim(first), Kind::Signal),
-                self.out.slots.constant(0),
-            );
+            let (claim, nothing) =
+                (self.out.slots.extra(Extra::Claim(first), Kind::Signal), self.out.slots.constant(0));
             self.post(claim, nothing, operation.length() - 1);
         }
     }
@@ -147,23 +126,14 @@ impl Decoder<'_> {
     pub fn check_operand_is_free(&mut self, port: PortId, text: &Move) {
         for earlier in self.claimants(self.machine.ports[port].owner) {
             let operation = self.machine.operation(earlier);
-            if text.destination.opcode().is_none()
-                && operation.inputs.contains(&port)
-                && operation.keeps(port) > 0
-            {
+            if text.destination.opcode().is_none() && operation.inputs.contains(&port) && operation.keeps(port) > 0 {
                 self.forbid(earlier, 1..operation.keeps(port) + 1, text, Resource::Port(port));
             }
         }
     }
 
     fn claimants(&self, owner: Owner) -> Vec<Opcode> {
-        self.claims
-            .values()
-            .copied()
-            .filter(|opcode| Owner::Unit(opcode.unit) == owner)
-            .sorted()
-            .dedup()
-            .collect()
+        self.claims.values().copied().filter(|opcode| Owner::Unit(opcode.unit) == owner).sorted().dedup().collect()
     }
 
     /// Faults if `earlier` was triggered one of these `distances` ago.
@@ -171,23 +141,16 @@ impl Decoder<'_> {
         let slot = self.out.slots.extra(Extra::Claim(earlier), Kind::Signal);
         let delay = self.machine.operation(earlier).length() - 1;
         self.out.longest_delay = self.out.longest_delay.max(delay as u16);
-        let (soonest, latest) =
-            ((delay + 1 - distances.end) as u16, (delay - distances.start) as u16);
+        let (soonest, latest) = ((delay + 1 - distances.end) as u16, (delay - distances.start) as u16);
         self.checked(Step::Forbid { slot, soonest, latest }, text, Some(Cause::Busy(resource)));
     }
 
     /// Slots that hold the operands until the cycle ends.
-    fn inputs(
-        &mut self,
-        operation: &Operation,
-        trigger: Transport,
-        instruction: &Instruction,
-    ) -> Vec<Slot> {
+    fn inputs(&mut self, operation: &Operation, trigger: Transport, instruction: &Instruction) -> Vec<Slot> {
         let machine = self.machine;
         // Taking the trigger's value at its source lets a guarded jump keep a constant target.
         let is_stable = |storage: Storage| {
-            storage.port().is_none()
-                && instruction.moves.iter().all(|it| it.destination.storage(machine) != storage)
+            storage.port().is_none() && instruction.moves.iter().all(|it| it.destination.storage(machine) != storage)
         };
         let input = |(index, &port): (usize, &PortId)| {
             self.check_held(port, trigger.text, None);
@@ -203,19 +166,11 @@ impl Decoder<'_> {
         operation.inputs.iter().enumerate().map(input).collect()
     }
 
-    fn run<'t>(
-        &mut self,
-        opcode: Opcode,
-        trigger: Transport<'t>,
-        inputs: &[Slot],
-        stores: &mut Vec<Store<'t>>,
-    ) {
+    fn run<'t>(&mut self, opcode: Opcode, trigger: Transport<'t>, inputs: &[Slot], stores: &mut Vec<Store<'t>>) {
         let (machine, text) = (self.machine, trigger.text);
         let operation = machine.operation(opcode);
-        let behaviour =
-            operation.behaviour().expect("a legal program triggers only defined operations");
-        let space =
-            || machine.units[opcode.unit].space.expect("a unit that loads or stores has a memory");
+        let behaviour = operation.behaviour().expect("a legal program triggers only defined operations");
+        let space = || machine.units[opcode.unit].space.expect("a unit that loads or stores has a memory");
         let results = || operation.outputs.iter().zip(&behaviour.outputs);
         let latency = |output: &adf::Output| {
             if machine.is_control_unit(opcode.unit) { 1 } else { output.latency }
@@ -237,26 +192,15 @@ impl Decoder<'_> {
             match node {
                 Node::Constant(constant) => value = self.out.slots.constant(*constant),
                 Node::Input(index) => value = inputs[*index],
-                Node::ProgramCounter => {
-                    value = self.out.slots.constant(bits.cut(self.address as u64))
-                }
+                Node::ProgramCounter => value = self.out.slots.constant(bits.cut(self.address as u64)),
                 &Node::Apply { primitive, width, ref a, ref b } => {
                     self.emit(Step::Apply { primitive, width, to, a: slot(a), b: slot(b) })
                 }
                 Node::Select { test, then, otherwise } => {
-                    self.emit(Step::Select {
-                        to,
-                        test: slot(test),
-                        then: slot(then),
-                        otherwise: slot(otherwise),
-                    });
+                    self.emit(Step::Select { to, test: slot(test), then: slot(then), otherwise: slot(otherwise) });
                 }
                 Node::Lookup { table, index } => {
-                    self.emit(Step::Lookup {
-                        to,
-                        table: self.out.tables.len() as u32,
-                        index: slot(index),
-                    });
+                    self.emit(Step::Lookup { to, table: self.out.tables.len() as u32, index: slot(index) });
                     self.out.tables.push(table.clone());
                 }
                 Node::Cycle => {
@@ -276,12 +220,9 @@ impl Decoder<'_> {
                     let step = Step::Load { to, space: space(), access, address: slot(address) };
                     self.when(Some(slot(when)), |this| this.checked(step, text, None));
                 }
-                Node::Trap { when, trap } => {
-                    self.trap(Some(slot(when)), text, Cause::Trap(trap.clone()))
-                }
+                Node::Trap { when, trap } => self.trap(Some(slot(when)), text, Cause::Trap(trap.clone())),
                 &Node::Store { ref when, access, ref address, ref value } => {
-                    let when = Some(slot(when))
-                        .filter(|&when| self.out.slots.as_constant(when) != Some(1));
+                    let when = Some(slot(when)).filter(|&when| self.out.slots.as_constant(when) != Some(1));
                     stores.push(Store {
                         trigger,
                         when,
@@ -297,15 +238,15 @@ impl Decoder<'_> {
                 Node::Jump { when, target, link } => {
                     self.when(Some(slot(when)), |this| this.jump(slot(target), *link, text))
                 }
-                Node::Repeat { when, count, length } => self
-                    .when(Some(slot(when)), |this| this.open_loop(slot(count), slot(length), text)),
+                Node::Repeat { when, count, length } => {
+                    self.when(Some(slot(when)), |this| this.open_loop(slot(count), slot(length), text))
+                }
             }
             slots.push(value);
         }
 
         let triggers = machine.has(Flag::TriggerInvalidatesOldResults).then(|| {
-            let (to, b) =
-                (self.out.slots.wide(Extra::Triggers(opcode.unit)), self.out.slots.constant(1));
+            let (to, b) = (self.out.slots.wide(Extra::Triggers(opcode.unit)), self.out.slots.constant(1));
             self.emit(Step::Apply { primitive: Primitive::Add, width: Width::MAX, to, a: to, b });
             to
         });
@@ -314,25 +255,14 @@ impl Decoder<'_> {
         }
     }
 
-    fn deliver(
-        &mut self,
-        port: PortId,
-        mut value: Slot,
-        bits: Width,
-        latency: u32,
-        triggers: Option<Slot>,
-    ) {
+    fn deliver(&mut self, port: PortId, mut value: Slot, bits: Width, latency: u32, triggers: Option<Slot>) {
         let width = self.machine.ports[port].width;
         if bits > width {
             value = self.apply_constant(Primitive::And, bits, value, width.mask());
         }
         self.set(Storage::Port(port), value, latency - 1);
-        let stamp = self.machine.ports[port]
-            .no_register
-            .then(|| (Extra::HeldIn(port), self.stamp(latency)));
-        for (extra, from) in
-            stamp.into_iter().chain(triggers.map(|count| (Extra::Producer(port), count)))
-        {
+        let stamp = self.machine.ports[port].no_register.then(|| (Extra::HeldIn(port), self.stamp(latency)));
+        for (extra, from) in stamp.into_iter().chain(triggers.map(|count| (Extra::Producer(port), count))) {
             let to = self.out.slots.wide(extra);
             self.post(to, from, latency - 1);
         }
@@ -344,14 +274,10 @@ impl Decoder<'_> {
             let (a, b) = (first.trigger.text, second.trigger.text);
             if first.space == second.space && a.bus != b.bus && !a.excludes(b) {
                 let size = first.access.cells.max(second.access.cells);
-                let difference =
-                    self.apply(Primitive::Xor, Width::MAX, first.address, second.address);
-                let overlap =
-                    self.apply_constant(Primitive::LtUnsigned, Width::MAX, difference, size.into());
+                let difference = self.apply(Primitive::Xor, Width::MAX, first.address, second.address);
+                let overlap = self.apply_constant(Primitive::LtUnsigned, Width::MAX, difference, size.into());
                 let tests = [first.trigger.runs, second.trigger.runs, first.when, second.when];
-                self.when_all(&tests, &mut |this| {
-                    this.trap(Some(overlap), b, Cause::StoresOverlap)
-                });
+                self.when_all(&tests, &mut |this| this.trap(Some(overlap), b, Cause::StoresOverlap));
             }
         }
         for &Store { trigger, when, space, access, address, from } in stores {
@@ -381,10 +307,7 @@ impl Decoder<'_> {
         );
         self.post(Slot::JUMP, target, delay);
         if let Some(port) = self.machine.return_address().filter(|_| link) {
-            let address = self
-                .out
-                .slots
-                .constant(self.machine.ports[port].width.cut(self.after_delay_slots()));
+            let address = self.out.slots.constant(self.machine.ports[port].width.cut(self.after_delay_slots()));
             self.set(Storage::Port(port), address, 0);
         }
     }
@@ -397,13 +320,7 @@ impl Decoder<'_> {
         let first = self.out.slots.constant(self.after_delay_slots());
         self.emit(Step::Copy { to: remaining, from: count });
         self.emit(Step::Copy { to: start, from: first });
-        self.emit(Step::Apply {
-            primitive: Primitive::Add,
-            width: Width::MAX,
-            to: end,
-            a: first,
-            b: length,
-        });
+        self.emit(Step::Apply { primitive: Primitive::Add, width: Width::MAX, to: end, a: first, b: length });
     }
 
     /// At the last instruction of an open hardware loop, counts down and jumps back at no cost.

@@ -84,9 +84,7 @@ impl Step {
         let slots = match self {
             Select { test, then, otherwise, .. } => [Some(test), Some(then), Some(otherwise)],
             Apply { a, b, .. } | Store { address: a, from: b, .. } => [Some(a), Some(b), None],
-            Copy { from: a, .. } | Output { from: a } | Post { from: a, .. } => {
-                [Some(a), None, None]
-            }
+            Copy { from: a, .. } | Output { from: a } | Post { from: a, .. } => [Some(a), None, None],
             Lookup { index: a, .. } | Load { address: a, .. } => [Some(a), None, None],
             Trap { test } | When { test, .. } | Count { test, .. } => [Some(test), None, None],
             Cycle { .. } | Forbid { .. } | End => [None; 3],

@@ -45,9 +45,7 @@ impl Translator<'_, '_> {
     /// `known` in a host value of type `kind`, cut or widened with zeros.
     pub fn value(&mut self, known: Known, kind: Type) -> Value {
         match known {
-            Known::Constant(value) => {
-                self.builder.ins().iconst(kind, Width::clamped(kind.bits()).cut(value) as i64)
-            }
+            Known::Constant(value) => self.builder.ins().iconst(kind, Width::clamped(kind.bits()).cut(value) as i64),
             Known::Value(value, _) => self.convert(value, kind),
         }
     }
@@ -89,22 +87,15 @@ impl Translator<'_, '_> {
     /// Absent where the host has nothing short for it.
     fn integer(&mut self, primitive: Primitive, width: Width, a: Known, b: Known) -> Option<Value> {
         let is_bitwise = matches!(primitive, And | Or | Xor);
-        let kind = if is_bitwise {
-            type_of(a.bits().max(b.bits()))
-        } else {
-            type_of(width.max(Width::WORD))
-        };
+        let kind = if is_bitwise { type_of(a.bits().max(b.bits())) } else { type_of(width.max(Width::WORD)) };
         let is_native = kind.bits() == width.bits();
         let (x, mut y) = (self.value(a, kind), self.value(b, kind));
         if matches!(primitive, Shl | ShrSigned | ShrUnsigned) && !is_native {
-            let amount =
-                self.apply(RemUnsigned, Width::MAX, b, Known::Constant(width.bits().into()));
+            let amount = self.apply(RemUnsigned, Width::MAX, b, Known::Constant(width.bits().into()));
             y = self.value(amount, kind);
         }
         let (x, y) = match primitive {
-            LtSigned | LeSigned | DivSigned | RemSigned => {
-                (self.sign_extend(x, width), self.sign_extend(y, width))
-            }
+            LtSigned | LeSigned | DivSigned | RemSigned => (self.sign_extend(x, width), self.sign_extend(y, width)),
             ShrSigned => (self.sign_extend(x, width), y),
             _ => (x, y),
         };
@@ -160,8 +151,7 @@ impl Translator<'_, '_> {
     /// The host traps on a divisor of 0, and on -1 where the quotient overflows, so it gets neither.
     fn divide(&mut self, primitive: Primitive, x: Value, y: Value) -> Value {
         let kind = self.builder.func.dfg.value_type(x);
-        let [zero, one, two] =
-            [0, 1, 2].map(|constant| self.value(Known::Constant(constant), kind));
+        let [zero, one, two] = [0, 1, 2].map(|constant| self.value(Known::Constant(constant), kind));
         let is_special = if matches!(primitive, DivSigned | RemSigned) {
             let next = self.builder.ins().iadd(y, one);
             self.builder.ins().icmp(IntCC::UnsignedLessThan, next, two)
@@ -179,8 +169,7 @@ impl Translator<'_, '_> {
     }
 
     fn float(&mut self, primitive: Primitive, width: Width, a: Known, b: Known) -> Value {
-        let (kind, float) =
-            (type_of(width), if width == Width::WORD { types::F32 } else { types::F64 });
+        let (kind, float) = (type_of(width), if width == Width::WORD { types::F32 } else { types::F64 });
         let [x, y] = [a, b].map(|known| {
             let bits = self.value(known, kind);
             self.builder.ins().bitcast(float, MemFlagsData::new(), bits)
@@ -210,8 +199,7 @@ impl Translator<'_, '_> {
     }
 
     fn call_primitive(&mut self, primitive: Primitive, width: Width, a: Known, b: Known) -> Value {
-        let arguments =
-            [Known::Constant(primitive as u64), Known::Constant(width.bits().into()), a, b];
+        let arguments = [Known::Constant(primitive as u64), Known::Constant(width.bits().into()), a, b];
         let arguments = arguments.map(|argument| self.value(argument, types::I64));
         self.call(native::apply as *const (), &arguments)
     }

@@ -25,8 +25,7 @@ impl Translator<'_, '_> {
         for Piece { offset, kind, bits, shift, swapped } in
             self.pieces(space, access).into_iter().filter(|piece| piece.shift < 64)
         {
-            let mut part =
-                self.builder.ins().load(kind, MemFlagsData::new().with_notrap(), host, offset);
+            let mut part = self.builder.ins().load(kind, MemFlagsData::new().with_notrap(), host, offset);
             if swapped {
                 part = self.builder.ins().bswap(part);
             }
@@ -42,12 +41,7 @@ impl Translator<'_, '_> {
         for Piece { offset, kind, bits, shift, swapped } in self.pieces(space, access) {
             let mut part = match shift {
                 64.. => Known::Constant(0),
-                _ => self.apply(
-                    Primitive::ShrUnsigned,
-                    Width::MAX,
-                    value,
-                    Known::Constant(shift.into()),
-                ),
+                _ => self.apply(Primitive::ShrUnsigned, Width::MAX, value, Known::Constant(shift.into())),
             };
             if bits.bits() < kind.bits() {
                 part = self.apply(Primitive::And, Width::MAX, part, Known::Constant(bits.mask()));
@@ -67,10 +61,7 @@ impl Translator<'_, '_> {
         let bytes = cell_bytes * u16::from(access.cells);
         let swapped = access.order == ByteOrder::Big && access.cells > 1;
         let kind = |bytes| Type::int_with_byte_size(bytes).expect("sizes are powers of two");
-        if cell.bits() == 8 * u32::from(cell_bytes)
-            && bytes <= 8
-            && (!swapped || cell == Width::BYTE)
-        {
+        if cell.bits() == 8 * u32::from(cell_bytes) && bytes <= 8 && (!swapped || cell == Width::BYTE) {
             return vec![Piece {
                 offset: 0,
                 kind: kind(bytes),
@@ -101,34 +92,14 @@ impl Translator<'_, '_> {
         } else {
             // Rotating moves the bits that must be zero to the top, where they make it too large.
             let padding = first.wrapping_neg() % cells;
-            let offset = self.apply(
-                Primitive::Sub,
-                Width::MAX,
-                address,
-                constant(first.wrapping_add(padding)),
-            );
-            let index = self.apply(
-                Primitive::RotateLeft,
-                Width::MAX,
-                offset,
-                constant((64 - cells.ilog2()).into()),
-            );
-            self.apply(
-                Primitive::LeUnsigned,
-                Width::MAX,
-                constant(size.saturating_sub(padding) / cells),
-                index,
-            )
+            let offset = self.apply(Primitive::Sub, Width::MAX, address, constant(first.wrapping_add(padding)));
+            let index = self.apply(Primitive::RotateLeft, Width::MAX, offset, constant((64 - cells.ilog2()).into()));
+            self.apply(Primitive::LeUnsigned, Width::MAX, constant(size.saturating_sub(padding) / cells), index)
         };
         self.fault_if(bad);
 
         let offset = self.apply(Primitive::Sub, Width::MAX, address, constant(first));
-        let offset = self.apply(
-            Primitive::Shl,
-            Width::MAX,
-            offset,
-            constant(memory.cell_bytes.ilog2().into()),
-        );
+        let offset = self.apply(Primitive::Shl, Width::MAX, offset, constant(memory.cell_bytes.ilog2().into()));
         let offset = self.value(offset, types::I64);
         self.builder.ins().iadd(self.memories[space], offset)
     }

@@ -76,9 +76,7 @@ impl Jit {
         // Code made without a profile is slow, so it must not keep control for long.
         if self.warm_up.is_some() && start >= LEAST_INVESTMENT {
             (self.warm_up, self.credit) = (None, u32::MAX.into());
-            self.translations
-                .drain()
-                .for_each(|((entry, _), _)| engine.blocks.all[entry].is_translated = false);
+            self.translations.drain().for_each(|((entry, _), _)| engine.blocks.all[entry].is_translated = false);
         } else if self.warm_up.is_some() {
             limit = limit.min(2 * LEAST_INVESTMENT);
         }
@@ -87,8 +85,7 @@ impl Jit {
         self.consider(engine, key);
         let translation = self.translations.get(&key)?;
         let last_start = limit.checked_sub(translation.margin).filter(|&last| start <= last)?;
-        let exit =
-            translation.code.call(engine.state, engine.profile, &mut engine.console, last_start);
+        let exit = translation.code.call(engine.state, engine.profile, &mut engine.console, last_start);
         self.credit += COST_OF_ENTERING;
         self.cycles += engine.state.cycle - start;
         Some(exit.map(|exit| translation.exits[exit]))
@@ -100,9 +97,7 @@ impl Jit {
         let existing = self.translations.get(&key);
         if !self.warm_up.map_or(self.credit >= self.wanted, |left| left > 0 && existing.is_none()) {
             return;
-        } else if existing
-            .is_some_and(|translation| translation.links_seen == engine.blocks.link_count)
-        {
+        } else if existing.is_some_and(|translation| translation.links_seen == engine.blocks.link_count) {
             return self.wanted = self.credit + LEAST_INVESTMENT;
         }
         let region = Region::around(engine, entry, bounded, self.warm_up.is_some());
@@ -116,22 +111,12 @@ impl Jit {
         }
 
         let is_mapped = engine.state.memories.values().all(|memory| memory.mapping.is_some());
-        let Some(backend) =
-            self.backend.get_or_insert_with(Backend::new).as_mut().filter(|_| is_mapped)
-        else {
+        let Some(backend) = self.backend.get_or_insert_with(Backend::new).as_mut().filter(|_| is_mapped) else {
             return (self.warm_up, self.wanted) = (None, u64::MAX);
         };
-        let (code, exits) =
-            backend.compile(|function| translate::translate(function, engine, &region));
+        let (code, exits) = backend.compile(|function| translate::translate(function, engine, &region));
         engine.blocks.all[entry].is_translated = true;
-        self.translations.insert(
-            key,
-            Translation {
-                code,
-                exits,
-                margin: region.cycles,
-                links_seen: engine.blocks.link_count,
-            },
-        );
+        self.translations
+            .insert(key, Translation { code, exits, margin: region.cycles, links_seen: engine.blocks.link_count });
     }
 }

@@ -56,10 +56,7 @@ impl Backend {
         // Slots and memories are read as little-endian words through 64-bit pointers.
         let is_suitable = isa.pointer_type() == types::I64 && cfg!(target_endian = "little");
         is_suitable.then(|| Self {
-            module: Some(JITModule::new(JITBuilder::with_isa(
-                isa,
-                cranelift_module::default_libcall_names(),
-            ))),
+            module: Some(JITModule::new(JITBuilder::with_isa(isa, cranelift_module::default_libcall_names()))),
         })
     }
 
@@ -74,16 +71,12 @@ impl Backend {
         builder.seal_all_blocks();
         builder.finalize(module.target_config());
 
-        let id = module
-            .declare_anonymous_function(&context.func.signature)
-            .expect("the signature is valid");
+        let id = module.declare_anonymous_function(&context.func.signature).expect("the signature is valid");
         module.define_function(id, &mut context).expect("the translator emits valid code");
         module.finalize_definitions().expect("the code refers to no symbol");
         // SAFETY: the function was just compiled with this signature, in the host's convention.
         let function = unsafe {
-            std::mem::transmute::<*const u8, unsafe extern "C" fn(*mut Frame) -> i64>(
-                module.get_finalized_function(id),
-            )
+            std::mem::transmute::<*const u8, unsafe extern "C" fn(*mut Frame) -> i64>(module.get_finalized_function(id))
         };
         (Code { function }, exits)
     }
@@ -105,14 +98,12 @@ impl Code {
         console: &mut Console,
         last_start: u64,
     ) -> Option<usize> {
-        let mappings = state.memories.values_mut().map(|memory| {
-            memory.mapping.as_mut().map_or(std::ptr::null_mut(), |it| it.as_mut_ptr())
-        });
+        let mappings = state
+            .memories
+            .values_mut()
+            .map(|memory| memory.mapping.as_mut().map_or(std::ptr::null_mut(), |it| it.as_mut_ptr()));
         let memories: smallvec::SmallVec<[*mut u8; 4]> = mappings.collect();
-        assert!(
-            !memories.contains(&std::ptr::null_mut()),
-            "translated code needs every memory mapped"
-        );
+        assert!(!memories.contains(&std::ptr::null_mut()), "translated code needs every memory mapped");
         let mut frame = Frame {
             slots: state.slots.as_mut_ptr(),
             edge_counts: profile.counts.values_mut().into_slice().as_mut_ptr(),

@@ -42,13 +42,8 @@ impl Region {
     /// The hottest blocks that the run has reached from `entry`. With `guess`, it also takes those
     /// at constant addresses that have not run yet.
     pub fn around(engine: &mut Interpreter, entry: BlockId, bounded: bool, guess: bool) -> Self {
-        let mut region = Self {
-            blocks: IndexMap::new(),
-            slots: IndexSet::new(),
-            written: FixedBitSet::new(),
-            cycles: 0,
-            bounded,
-        };
+        let mut region =
+            Self { blocks: IndexMap::new(), slots: IndexSet::new(), written: FixedBitSet::new(), cycles: 0, bounded };
         let mut frontier = BinaryHeap::from([(0, entry)]);
         while let Some((_, id)) = frontier.pop().filter(|_| region.cycles < MOST_INSTRUCTIONS) {
             if region.blocks.insert(id, Live::default()).is_none() {
@@ -58,11 +53,7 @@ impl Region {
                 let blocks = &engine.blocks.all;
                 region.cycles += blocks[id].cycles;
                 frontier.extend(
-                    blocks[id]
-                        .ways
-                        .iter()
-                        .flat_map(|way| &way.links)
-                        .map(|link| (blocks[link.block].runs, link.block)),
+                    blocks[id].ways.iter().flat_map(|way| &way.links).map(|link| (blocks[link.block].runs, link.block)),
                 );
             }
         }
@@ -80,20 +71,13 @@ impl Region {
     }
 
     fn may_leave(&self, block: &Block, way: &Way, slots: &Slots) -> bool {
-        let is_computed =
-            matches!(way.onward, Onward::Jump(target) if slots.as_constant(target).is_none());
+        let is_computed = matches!(way.onward, Onward::Jump(target) if slots.as_constant(target).is_none());
         is_computed || self.links(way).next().is_none_or(|link| self.checks_limit(block, link))
     }
 
     fn find_liveness(&mut self, blocks: &Blocks, slots: &Slots) {
         let members = self.blocks.keys().map(|&id| &blocks.all[id]).collect_vec();
-        let writes = || {
-            members
-                .iter()
-                .flat_map(|block| &block.ways)
-                .flat_map(|way| &way.writes)
-                .map(|&(to, _)| to)
-        };
+        let writes = || members.iter().flat_map(|block| &block.ways).flat_map(|way| &way.writes).map(|&(to, _)| to);
         self.slots = members
             .iter()
             .flat_map(|block| block.reads())
@@ -105,20 +89,14 @@ impl Region {
             .map(|block| {
                 (
                     self.set_of(block.reads()),
-                    block
-                        .ways
-                        .iter()
-                        .map(|way| self.set_of(way.writes.iter().map(|&(to, _)| to)))
-                        .collect_vec(),
+                    block.ways.iter().map(|way| self.set_of(way.writes.iter().map(|&(to, _)| to))).collect_vec(),
                 )
             })
             .collect_vec();
 
         let mut is_stable = false;
         while !std::mem::replace(&mut is_stable, true) {
-            for (index, (block, (reads, writes))) in
-                members.iter().zip(&summaries).enumerate().rev()
-            {
+            for (index, (block, (reads, writes))) in members.iter().zip(&summaries).enumerate().rev() {
                 let mut live = Live { read: reads.clone(), visible: self.set_of([]) };
                 for (way, writes) in block.ways.iter().zip(writes) {
                     let mut after = Live::default();

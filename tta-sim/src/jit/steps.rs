@@ -18,10 +18,8 @@ impl Translator<'_, '_> {
         while let Some(step) = steps.next() {
             let (step, value) = match step {
                 Step::When { test, .. } => {
-                    let (test, guarded) = (
-                        self.get(test),
-                        steps.next().expect("in a block, a condition covers one step"),
-                    );
+                    let (test, guarded) =
+                        (self.get(test), steps.next().expect("in a block, a condition covers one step"));
                     (guarded, self.only_if(test, |this| this.step(guarded)))
                 }
                 _ => (step, self.step(step)),
@@ -49,9 +47,7 @@ impl Translator<'_, '_> {
             (Step::Load { space, access, .. }, &[address]) => {
                 return self.load_memory(space, access, address);
             }
-            (Step::Store { space, access, .. }, &[address, value]) => {
-                self.store_memory(space, access, address, value)
-            }
+            (Step::Store { space, access, .. }, &[address, value]) => self.store_memory(space, access, address, value),
             (Step::Output { .. }, &[byte]) => self.output(byte),
             (Step::Trap { .. }, &[test]) => self.fault_if(test),
             _ => unreachable!("specializing leaves no {step:?}"),
@@ -62,8 +58,7 @@ impl Translator<'_, '_> {
     /// Faults unless `test` is zero.
     pub fn fault_if(&mut self, test: Known) {
         if test.as_constant() != Some(0) {
-            let (test, fine) =
-                (self.value(test, type_of(test.bits())), self.builder.create_block());
+            let (test, fine) = (self.value(test, type_of(test.bits())), self.builder.create_block());
             self.builder.ins().brif(test, self.fault, &[], fine, &[]);
             self.builder.switch_to_block(fine);
         }
@@ -87,32 +82,19 @@ impl Translator<'_, '_> {
     }
 
     fn output(&mut self, byte: Known) {
-        let console =
-            self.load(self.frame, offset_of!(Frame, console) / size_of::<u64>(), Width::MAX);
+        let console = self.load(self.frame, offset_of!(Frame, console) / size_of::<u64>(), Width::MAX);
         let byte = self.value(byte, types::I64);
         let goes_on = self.call(native::put_byte as *const (), &[console, byte]);
-        let failed = self.apply(
-            Primitive::Eq,
-            Width::MAX,
-            Known::Value(goes_on, Width::MAX),
-            Known::Constant(0),
-        );
+        let failed = self.apply(Primitive::Eq, Width::MAX, Known::Value(goes_on, Width::MAX), Known::Constant(0));
         self.fault_if(failed);
     }
 
     fn lookup(&mut self, table: &[u64], index: Known) -> Known {
         let Some(&largest) = table.iter().max() else { return Known::Constant(0) };
-        let inside = self.apply(
-            Primitive::LtUnsigned,
-            Width::MAX,
-            index,
-            Known::Constant(table.len() as u64),
-        );
+        let inside = self.apply(Primitive::LtUnsigned, Width::MAX, index, Known::Constant(table.len() as u64));
         let index = self.select(inside, index, Known::Constant(0));
-        let offset =
-            self.apply(Primitive::Mul, Width::MAX, index, Known::Constant(size_of::<u64>() as u64));
-        let address =
-            self.apply(Primitive::Add, Width::MAX, offset, Known::Constant(table.as_ptr() as u64));
+        let offset = self.apply(Primitive::Mul, Width::MAX, index, Known::Constant(size_of::<u64>() as u64));
+        let address = self.apply(Primitive::Add, Width::MAX, offset, Known::Constant(table.as_ptr() as u64));
         let (address, bits) = (self.value(address, types::I64), Width::of(largest));
         let entry = self.builder.ins().load(type_of(bits), MemFlagsData::trusted(), address, 0);
         self.select(inside, Known::Value(entry, bits), Known::Constant(0))

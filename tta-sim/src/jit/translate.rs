@@ -45,18 +45,12 @@ pub(super) struct Translator<'a, 'f> {
 }
 
 /// Returns what each of the code's return values stands for.
-pub(super) fn translate(
-    builder: &mut FunctionBuilder,
-    engine: &Interpreter,
-    region: &Region,
-) -> Vec<Departure> {
+pub(super) fn translate(builder: &mut FunctionBuilder, engine: &Interpreter, region: &Region) -> Vec<Departure> {
     let start = builder.create_block();
     builder.append_block_params_for_function_params(start);
     builder.switch_to_block(start);
     let frame = builder.block_params(start)[0];
-    let mut field = |base, offset: usize| {
-        builder.ins().load(types::I64, MemFlagsData::trusted(), base, offset as i32)
-    };
+    let mut field = |base, offset: usize| builder.ins().load(types::I64, MemFlagsData::trusted(), base, offset as i32);
     let offsets = [
         offset_of!(Frame, slots),
         offset_of!(Frame, edge_counts),
@@ -72,12 +66,7 @@ pub(super) fn translate(
         frame,
         slots,
         edge_counts,
-        memories: engine
-            .state
-            .memories
-            .keys()
-            .map(|space| field(memories, space.index() * WORD))
-            .collect(),
+        memories: engine.state.memories.keys().map(|space| field(memories, space.index() * WORD)).collect(),
         cycle: builder.declare_var(types::I64),
         entered: builder.declare_var(types::I64),
         variables: region
@@ -129,8 +118,7 @@ impl<'a> Translator<'a, '_> {
                 return self.way((id, number));
             };
             let (taken, passed) = (self.builder.create_block(), self.builder.create_block());
-            let (test, (one, zero)) =
-                (self.get(test), if when { (taken, passed) } else { (passed, taken) });
+            let (test, (one, zero)) = (self.get(test), if when { (taken, passed) } else { (passed, taken) });
             let test = self.value(test, types::I8);
             self.builder.ins().brif(test, one, &[], zero, &[]);
             self.builder.switch_to_block(taken);
@@ -154,28 +142,17 @@ impl<'a> Translator<'a, '_> {
             self.count(self.slots, counter.index(), amount);
         }
 
-        let held = region.blocks[&id]
-            .read
-            .intersection(&region.written)
-            .map(|index| (index, region.slots[index]));
-        let written = way
-            .writes
-            .iter()
-            .filter_map(|&(to, from)| Some((region.slots.get_index_of(&to)?, from)));
-        let values = written
-            .chain(held)
-            .unique_by(|&(index, _)| index)
-            .map(|(index, from)| (index, self.get(from)))
-            .collect();
-        let target =
-            if let Onward::Jump(target) = way.onward { Some(self.get(target)) } else { None };
+        let held = region.blocks[&id].read.intersection(&region.written).map(|index| (index, region.slots[index]));
+        let written = way.writes.iter().filter_map(|&(to, from)| Some((region.slots.get_index_of(&to)?, from)));
+        let values =
+            written.chain(held).unique_by(|&(index, _)| index).map(|(index, from)| (index, self.get(from))).collect();
+        let target = if let Onward::Jump(target) = way.onward { Some(self.get(target)) } else { None };
         let leaving = Leaving { departure, block, values, target };
         match (target, &links[..]) {
             (_, []) => self.exit(&leaving),
             (None | Some(Known::Constant(_)), [link, ..]) => self.link(&leaving, link),
             (Some(target), _) => {
-                let cases =
-                    links.iter().map(|&link| (link, self.builder.create_block())).collect_vec();
+                let cases = links.iter().map(|&link| (link, self.builder.create_block())).collect_vec();
                 let (mut switch, elsewhere) = (Switch::new(), self.builder.create_block());
                 cases.iter().for_each(|&(link, case)| switch.set_entry(link.address as u128, case));
                 let target = self.value(target, types::I64);
@@ -194,10 +171,8 @@ impl<'a> Translator<'a, '_> {
         let now = self.cycle_after(leaving.block.cycles);
         if self.region.checks_limit(leaving.block, link) {
             let (again, enough) = (self.builder.create_block(), self.builder.create_block());
-            let last_start =
-                self.load(self.frame, offset_of!(Frame, last_start) / WORD, Width::MAX);
-            let is_late =
-                self.builder.ins().icmp(ir::condcodes::IntCC::UnsignedGreaterThan, now, last_start);
+            let last_start = self.load(self.frame, offset_of!(Frame, last_start) / WORD, Width::MAX);
+            let is_late = self.builder.ins().icmp(ir::condcodes::IntCC::UnsignedGreaterThan, now, last_start);
             self.builder.ins().brif(is_late, enough, &[], again, &[]);
             self.enter_cold(enough);
             self.exit(leaving);
@@ -216,9 +191,7 @@ impl<'a> Translator<'a, '_> {
         }
         if !self.own_loop(leaving).is_some_and(|own| std::ptr::eq(own, link)) {
             self.count_laps(leaving);
-            link.edge
-                .into_iter()
-                .for_each(|edge| self.count(self.edge_counts, edge.index(), Known::Constant(1)));
+            link.edge.into_iter().for_each(|edge| self.count(self.edge_counts, edge.index(), Known::Constant(1)));
             self.builder.def_var(self.entered, now);
         }
         self.builder.def_var(self.cycle, now);
@@ -226,12 +199,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn own_loop<'b>(&self, leaving: &Leaving<'b>) -> Option<&'b Link> {
-        leaving
-            .block
-            .ways
-            .iter()
-            .flat_map(|way| &way.links)
-            .find(|link| link.block == leaving.departure.0)
+        leaving.block.ways.iter().flat_map(|way| &way.links).find(|link| link.block == leaving.departure.0)
     }
 
     /// A block that loops to itself counts its laps when it stops, from the cycles that they took.
@@ -239,10 +207,8 @@ impl<'a> Translator<'a, '_> {
     fn count_laps(&mut self, leaving: &Leaving) {
         let Some(edge) = self.own_loop(leaving).and_then(|link| link.edge) else { return };
         let (now, entered) = (self.builder.use_var(self.cycle), self.builder.use_var(self.entered));
-        let (elapsed, lap) = (
-            self.builder.ins().isub(now, entered),
-            self.value(Known::Constant(leaving.block.cycles), types::I64),
-        );
+        let (elapsed, lap) =
+            (self.builder.ins().isub(now, entered), self.value(Known::Constant(leaving.block.cycles), types::I64));
         let laps = self.builder.ins().udiv(elapsed, lap);
         self.count(self.edge_counts, edge.index(), Known::Value(laps, Width::MAX));
     }
@@ -250,9 +216,7 @@ impl<'a> Translator<'a, '_> {
     fn exit(&mut self, leaving: &Leaving) {
         self.count_laps(leaving);
         let values = leaving.values.iter().map(|&(index, value)| (self.region.slots[index], value));
-        for (slot, value) in
-            values.chain(leaving.target.map(|target| (Slot::JUMP, target))).collect_vec()
-        {
+        for (slot, value) in values.chain(leaving.target.map(|target| (Slot::JUMP, target))).collect_vec() {
             self.store(self.slots, slot.index(), value);
         }
         self.exits.push(leaving.departure);
@@ -267,8 +231,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     fn cycle_after(&mut self, cycles: u64) -> Value {
-        let (start, cycles) =
-            (self.builder.use_var(self.cycle), self.value(Known::Constant(cycles), types::I64));
+        let (start, cycles) = (self.builder.use_var(self.cycle), self.value(Known::Constant(cycles), types::I64));
         self.builder.ins().iadd(start, cycles)
     }
 
@@ -280,10 +243,9 @@ impl<'a> Translator<'a, '_> {
     pub fn get(&mut self, slot: Slot) -> Known {
         match (self.decoded.slots.as_constant(slot), self.region.slots.get_index_of(&slot)) {
             (Some(value), _) => Known::Constant(value),
-            (_, Some(index)) => Known::Value(
-                self.builder.use_var(self.variables[index]),
-                self.decoded.slots.bits(slot),
-            ),
+            (_, Some(index)) => {
+                Known::Value(self.builder.use_var(self.variables[index]), self.decoded.slots.bits(slot))
+            }
             (None, None) => self.temporaries[&slot],
         }
     }
@@ -295,12 +257,7 @@ impl<'a> Translator<'a, '_> {
     }
 
     pub fn load(&mut self, words: Value, index: usize, bits: Width) -> Value {
-        self.builder.ins().load(
-            type_of(bits),
-            MemFlagsData::trusted(),
-            words,
-            (index * WORD) as i32,
-        )
+        self.builder.ins().load(type_of(bits), MemFlagsData::trusted(), words, (index * WORD) as i32)
     }
 
     fn store(&mut self, words: Value, index: usize, value: Known) {
