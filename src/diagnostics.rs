@@ -56,7 +56,11 @@ impl Source {
             (None, Some(line)) => group.element(Origin::path(&self.name).line(line)),
             (None, None) => group.element(Origin::path(&self.name)),
         };
-        with_help(group, problem)
+        let line = problem.line(&self.text).and_then(|number| self.text.lines().nth(number - 1)).unwrap_or_default();
+        let is_invisible = |c: &char| (c.is_control() || c.is_whitespace() || *c == '\u{200b}') && !" \t".contains(*c);
+        let note =
+            |c: char| Level::NOTE.message(format!("this line holds the invisible character U+{:04X}", u32::from(c)));
+        with_help(group.elements(line.chars().find(is_invisible).map(note)), problem)
     }
 }
 

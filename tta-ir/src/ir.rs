@@ -1,7 +1,10 @@
 //! The intermediate representation. Every value is a word; blocks take parameters in place of phis.
 
+use std::collections::BTreeSet;
+
 use adf::Width;
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, SecondaryMap, entity_impl};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 pub use tta_asm::sequential::FunctionId;
 use tta_asm::{Constant, Data, VariableId};
@@ -177,6 +180,10 @@ impl Block {
         self.terminator.edges().iter().map(|edge| edge.target)
     }
 
+    pub(crate) fn definitions(&self) -> impl Iterator<Item = ValueId> {
+        self.parameters.iter().chain(self.instructions.iter().flat_map(|instruction| &instruction.outputs)).copied()
+    }
+
     pub(crate) fn replace_operands(&mut self, mut replace: impl FnMut(Operand) -> Operand) {
         let mut update = |operand: &mut Operand| *operand = replace(*operand);
         for instruction in &mut self.instructions {
@@ -203,9 +210,39 @@ impl Function {
         &self.blocks[Self::ENTRY].parameters
     }
 
+    pub(crate) fn reachable(&self) -> EntitySet<BlockId> {
+        let (mut reached, mut pending) = (EntitySet::new(), vec![Self::ENTRY]);
+        while let Some(block) = pending.pop() {
+            if reached.insert(block) {
+                pending.extend(self.blocks[block].successors());
+            }
+        }
+        reached
+    }
+
+    /// The values that each block needs from before it.
+    pub fn live_in(&self) -> Vec<BTreeSet<ValueId>> {
+        let (mut exposed, mut defined) = (Vec::new(), Vec::new());
+        for block in self.blocks.values() {
+            let onward = block.terminator.edges().iter().flat_map(|edge| &edge.arguments);
+            let mut needed: BTreeSet<ValueId> =
+                onward.chain(block.terminator.operands()).filter_map(|it| it.value()).collect();
+            for instruction in block.instructions.iter().rev() {
+                instruction.outputs.iter().for_each(|output| _ = needed.remove(output));
+                needed.extend(instruction.operands().filter_map(Operand::value));
+            }
+            block.parameters.iter().for_each(|parameter| _ = needed.remove(parameter));
+            exposed.push(needed);
+            defined.push(block.definitions().collect::<FxHashSet<_>>());
+        }
+        let successors: Vec<_> =
+            self.blocks.values().map(|block| block.successors().map(BlockId::index).collect()).collect();
+        crate::live_in(&successors, exposed, |block, value| !defined[block].contains(&value))
+    }
+
     /// Keeps only the blocks in `order`, renumbered to lie in that order.
     pub(crate) fn arrange(&mut self, order: &[BlockId]) {
-        let mut numbers = cranelift_entity::SecondaryMap::with_default(Self::ENTRY);
+        let mut numbers = SecondaryMap::with_default(Self::ENTRY);
         (0..).zip(order).for_each(|(number, &block)| numbers[block] = BlockId(number));
         let mut take =
             |block| std::mem::replace(&mut self.blocks[block], Block::new(Terminator::Return(Vec::new()), 0));

@@ -40,13 +40,7 @@ impl Aliases {
 }
 
 fn remove_unreachable(function: &mut Function) {
-    let (mut reached, mut pending) = (EntitySet::new(), vec![Function::ENTRY]);
-    while let Some(block) = pending.pop() {
-        if reached.insert(block) {
-            pending.extend(function.blocks[block].successors());
-        }
-    }
-    function.arrange(&reached.iter().collect_vec());
+    function.arrange(&function.reachable().iter().collect_vec());
 }
 
 /// The edges into each block, as their source and their index there.

@@ -6,11 +6,9 @@
 //! - selects have a guard, calls have none, and no guard or branch tests a constant;
 //! - nothing calls the module's entry.
 
-use cranelift_entity::{EntityRef, SecondaryMap};
-use petgraph::algo::dominators;
-use petgraph::graph::{DiGraph, NodeIndex};
+use cranelift_entity::EntitySet;
 
-use crate::{Action, BlockId, Function, Instruction, Module, Operand, Terminator, ValueId};
+use crate::{Action, BlockId, Function, Instruction, Module, Terminator};
 
 /// Every broken invariant, each with its function and block.
 pub fn verify(module: &Module) -> Vec<String> {
@@ -19,49 +17,17 @@ pub fn verify(module: &Module) -> Vec<String> {
 }
 
 fn verify_function(module: &Module, function: &Function) -> Vec<String> {
-    let node = |block: BlockId| NodeIndex::new(block.index());
-    let mut graph = DiGraph::<(), ()>::new();
-    function.blocks.keys().for_each(|_| _ = graph.add_node(()));
-    graph.extend_with_edges(
-        function.blocks.iter().flat_map(|(id, block)| block.successors().map(move |to| (node(id), node(to)))),
-    );
-    let dominators = dominators::simple_fast(&graph, node(Function::ENTRY));
-
     let mut errors = Vec::new();
     let mut require = |holds: bool, block: BlockId, what: &str| {
         errors.extend((!holds).then(|| format!("{}, {block}: {what}", function.name)));
     };
-    // Position 0 is a block's parameters, and position n its n-th instruction.
-    let mut definitions = SecondaryMap::<ValueId, Option<(BlockId, usize)>>::new();
+    // A use that its definition does not dominate is live all the way back to the entry.
+    require(function.live_in()[0].is_empty(), Function::ENTRY, "a value is used where it may not be defined");
+    let (reachable, mut defined) = (function.reachable(), EntitySet::new());
     for (id, block) in &function.blocks {
-        let outputs = [&block.parameters[..]].into_iter().chain(block.instructions.iter().map(|it| &it.outputs[..]));
-        for (position, &value) in
-            outputs.enumerate().flat_map(|(position, values)| values.iter().map(move |it| (position, it)))
-        {
-            require(definitions[value].replace((id, position)).is_none(), id, "a value is defined twice");
-        }
-    }
-    for (id, block) in &function.blocks {
-        let is_visible = |operand: Operand, position: usize| match operand.value().map(|value| definitions[value]) {
-            None => true,
-            Some(None) => false,
-            Some(Some((home, defined))) if home == id => defined < position,
-            Some(Some((home, _))) => {
-                dominators.dominators(node(id)).is_some_and(|mut all| all.any(|it| it == node(home)))
-            }
-        };
-        require(dominators.dominators(node(id)).is_some(), id, "it is unreachable");
-        for (position, instruction) in (1..).zip(&block.instructions) {
-            require(
-                instruction.operands().all(|it| is_visible(it, position)),
-                id,
-                "a use is not dominated by its definition",
-            );
-            require(is_well_formed(module, instruction), id, "an instruction has the wrong operands");
-        }
-        let mut operands =
-            block.terminator.edges().iter().flat_map(|edge| &edge.arguments).chain(block.terminator.operands());
-        require(operands.all(|&it| is_visible(it, usize::MAX)), id, "the terminator uses what is not defined");
+        require(reachable.contains(id), id, "it is unreachable");
+        require(block.definitions().all(|value| defined.insert(value)), id, "a value is defined twice");
+        require(block.instructions.iter().all(|it| is_well_formed(module, it)), id, "an instruction is malformed");
         for edge in block.terminator.edges() {
             let fits = edge.arguments.len() == function.blocks[edge.target].parameters.len();
             require(fits && edge.target != Function::ENTRY, id, "an edge does not fit its target");

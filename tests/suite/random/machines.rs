@@ -56,7 +56,11 @@ pub fn machine(rng: &mut Rng) -> String {
     let mut wiring = Wiring { buses, is_sparse: rng.bool(), homes: homes.clone(), rules: Vec::new() };
     let is_big_endian = rng.u8(..4) == 0;
     let mut lines = vec![format!("byte_order: {}", if is_big_endian { "big" } else { "little" })];
-    let flags = [one_in(rng, 16, "trigger-invalidates-old-results"), one_in(rng, 16, "always-write-back-results")];
+    let bitness = one_in(rng, 10, "bitness64");
+    let word = if bitness.is_empty() { 32 } else { 64 };
+    lines.push(format!("width: {word}"));
+    let flags =
+        [one_in(rng, 16, "trigger-invalidates-old-results"), one_in(rng, 16, "always-write-back-results"), bitness];
     lines.push(format!("flags: [{}]", flags.iter().filter(|flag| !flag.is_empty()).join(", ")));
 
     let (guards, branches) = match rng.u8(..16) {
@@ -71,8 +75,11 @@ pub fn machine(rng: &mut Rng) -> String {
     for bus in 0..buses {
         let must_carry_addresses = !has_long_immediates && bus == homes[0];
         let immediate = if must_carry_addresses { pick(rng, &[15, 16, 32]) } else { pick(rng, &[0, 4, 8, 12, 32]) };
-        let width =
-            if homes.contains(&bus) || immediate > 8 { pick(rng, &[32, 32, 64]) } else { pick(rng, &[32, 32, 32, 8]) };
+        let width = if homes.contains(&bus) || immediate > 8 {
+            pick(rng, &[word, word, 64])
+        } else {
+            pick(rng, &[word, word, 32, 8])
+        };
         let guards = if homes.contains(&bus) || rng.bool() { guards } else { "[]" };
         lines.push(format!(
             "  B{bus}: {{ width: {width}, immediate: {immediate}, extension: {}, guards: {guards} }}",
@@ -116,9 +123,11 @@ pub fn machine(rng: &mut Rng) -> String {
         (0..count).filter(|&unit| unit == sure || rng.u8(..3) == 0).for_each(|unit| units[unit].push(name));
     }
     units[0].push("tally");
+    units[0].extend(["add64", "sub64", "and64", "shl64"].iter().filter(|_| word == 64));
     let memory =
         if is_big_endian { ["ldw", "ldqu", "ldh", "stw", "stq"] } else { ["ld32", "ldu8", "ld16", "st32", "st8"] };
     units.extend((0..rng.usize(1..=2)).map(|_| memory.to_vec()));
+    units[count].extend(["ld64", "st64"].iter().filter(|_| word == 64));
     if rng.u8(..6) == 0 {
         units[count].extend(["ald32", "ast32"]);
     }

@@ -43,6 +43,9 @@ pub fn read_tceasm(machine: &Machine, text: &str) -> Result<Program, Diagnostics
         }
     }
     assembler.errors.clone().or(())?;
+    if layout.area.is_none() {
+        return Err(Diagnostic::new("there is nothing to run").help("a program starts with `CODE ;`").into());
+    }
     layout.data.sort_by_key(|(datum, _)| (datum.space, datum.address));
     assembler.program.data = layout.data.iter().map(|(datum, _)| datum.clone()).collect();
     assembler.symbols = Symbols::new(&assembler.program.labels, &assembler.program.data);

@@ -6,7 +6,7 @@ use adf::Width;
 use cranelift_entity::EntityRef;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
-use tta_ir::{Action, Block, BlockId, Edge, Function, Instruction, Operand, ValueId};
+use tta_ir::{Action, Block, BlockId, Edge, Instruction, Operand, ValueId};
 
 use super::terms::{Form, History, Inputs, Term, Terms};
 use super::{Context, Facts, Location, Name};
@@ -108,27 +108,4 @@ impl<'a> Expectation<'a> {
             .filter(|(_, names)| !names.is_empty())
             .collect()
     }
-}
-
-/// The values that each block of `function` needs from before it.
-pub(super) fn live_in(function: &Function) -> Vec<BTreeSet<ValueId>> {
-    let defined = |block: &Block| -> FxHashSet<ValueId> {
-        block
-            .instructions
-            .iter()
-            .flat_map(|instruction| &instruction.outputs)
-            .chain(&block.parameters)
-            .copied()
-            .collect()
-    };
-    let defined = function.blocks.values().map(defined).collect_vec();
-    let exposed = function.blocks.values().zip(&defined).map(|(block, defined)| {
-        let onward =
-            block.terminator.edges().iter().flat_map(|edge| &edge.arguments).chain(block.terminator.operands());
-        let operands = block.instructions.iter().flat_map(Instruction::operands).chain(onward.copied());
-        operands.filter_map(Operand::value).filter(|value| !defined.contains(value)).collect()
-    });
-    let successors =
-        function.blocks.values().map(|block| block.successors().map(BlockId::index).collect()).collect_vec();
-    tta_ir::live_in(&successors, exposed.collect(), |block, value| !defined[block].contains(&value))
 }

@@ -94,7 +94,7 @@ pub fn check(machine: &Machine, program: &Program, certificate: &Certificate) ->
             certificate,
             id: *id,
             function,
-            live_in: expectation::live_in(function),
+            live_in: function.live_in(),
             spans,
             fleeting_ports,
         }

@@ -10,12 +10,12 @@ mod translate;
 use rustc_hash::FxHashMap;
 
 use self::native::{Backend, Code};
-use self::region::Region;
+use self::region::{MOST_INSTRUCTIONS, Region};
 use crate::block::BlockId;
 use crate::interpreter::{Departure, Interpreter};
 
 // The currency is the time that the interpreter takes for a cycle.
-const COST_PER_INSTRUCTION: u64 = 5000;
+const COST_PER_INSTRUCTION: u64 = 3000;
 /// Spent before any translation is considered, which also gives it a profile to go by.
 const LEAST_INVESTMENT: u64 = 300_000;
 const COST_OF_ENTERING: u64 = 30;
@@ -100,7 +100,10 @@ impl Jit {
         } else if existing.is_some_and(|translation| translation.links_seen == engine.blocks.link_count) {
             return self.wanted = self.credit + LEAST_INVESTMENT;
         }
-        let region = Region::around(engine, entry, bounded, self.warm_up.is_some());
+        // A loop too long for one translation is shared out, instead of being translated over again.
+        let is_taken =
+            |block| self.translations.get(&(block, bounded)).is_some_and(|it| it.margin >= MOST_INSTRUCTIONS);
+        let region = Region::around(engine, entry, bounded, self.warm_up.is_some(), is_taken);
         let cost = region.cycles * COST_PER_INSTRUCTION;
         match &mut self.warm_up {
             Some(left) => *left = left.saturating_sub(region.cycles),

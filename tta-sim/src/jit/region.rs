@@ -15,7 +15,7 @@ use crate::decode::{Slot, Slots};
 use crate::interpreter::Interpreter;
 
 /// Register allocation in the host compiler grows faster than the code.
-const MOST_INSTRUCTIONS: u64 = 5000;
+pub(super) const MOST_INSTRUCTIONS: u64 = 5000;
 
 pub(super) struct Region {
     /// The entry first.
@@ -40,13 +40,19 @@ pub(super) struct Live {
 
 impl Region {
     /// The hottest blocks that the run has reached from `entry`. With `guess`, it also takes those
-    /// at constant addresses that have not run yet.
-    pub fn around(engine: &mut Interpreter, entry: BlockId, bounded: bool, guess: bool) -> Self {
+    /// at constant addresses that have not run yet. It does not go past a block that `is_taken`.
+    pub fn around(
+        engine: &mut Interpreter,
+        entry: BlockId,
+        bounded: bool,
+        guess: bool,
+        is_taken: impl Fn(BlockId) -> bool,
+    ) -> Self {
         let mut region =
             Self { blocks: IndexMap::new(), slots: IndexSet::new(), written: FixedBitSet::new(), cycles: 0, bounded };
         let mut frontier = BinaryHeap::from([(0, entry)]);
         while let Some((_, id)) = frontier.pop().filter(|_| region.cycles < MOST_INSTRUCTIONS) {
-            if region.blocks.insert(id, Live::default()).is_none() {
+            if (id == entry || !is_taken(id)) && region.blocks.insert(id, Live::default()).is_none() {
                 if guess {
                     link_constant_targets(engine, id);
                 }
