@@ -34,7 +34,9 @@ impl Emitter<'_> {
         } else if let Some(sub) = arithmetic.sub.as_ref().filter(|_| fits(0) && fits(negated)) {
             return Some(self.compute(sub, &[constant(0), constant(negated)]));
         }
-        let field = (1..target.word.bits()).take_while(|&bits| fits(Width::clamped(bits).mask())).last()?;
+        // A sign-extended field can fill a narrow bus with ones, so all ones alone proves nothing.
+        let field =
+            (1..target.word.bits()).take_while(|&bits| fits(1 << (bits - 1)) && fits((1 << bits) - 1)).last()?;
         let (add, low) = (arithmetic.add.as_ref()?, Width::clamped(field).cut(value));
         let mut high = self.build(value >> field)?;
         high = match &arithmetic.shl {

@@ -240,7 +240,9 @@ fn connected_files(machine: &Machine, word: Width) -> Vec<FileId> {
     };
     let merit = |&file: &FileId| {
         let described = &machine.files[file];
+        // A file with a single port cannot copy one of its registers to another.
         Reverse((
+            described.ports.len() > 1,
             described.size.min(8),
             described.width == word,
             reach(file, Direction::In) + reach(file, Direction::Out),
@@ -252,18 +254,21 @@ fn connected_files(machine: &Machine, word: Width) -> Vec<FileId> {
     groups.min_by_key(|group| Reverse((served_ports(machine, group), group.len()))).unwrap_or_default()
 }
 
+/// How many ports of units, flags and immediate units `files` can reach.
 fn served_ports(machine: &Machine, files: &[FileId]) -> usize {
     let reach = |direction| files.iter().map(|&file| machine.file_buses(file, direction)).collect::<BusSet>();
     let sides = [(Direction::In, reach(Direction::Out)), (Direction::Out, reach(Direction::In))];
-    let ports = machine.units.values().flat_map(|unit| &unit.ports);
+    let flags = machine.files.values().filter(|file| !file.is_general()).flat_map(|file| &file.ports);
+    let ports = machine.units.values().flat_map(|unit| &unit.ports).chain(flags);
     iproduct!(ports, sides)
         .filter(|&(&port, (direction, buses))| machine.ports[port].buses(direction).meets(buses))
         .count()
 }
 
-/// Drops the files that a small register limit would leave too small, unless a route needs them.
+/// Drops the files that a small register limit would leave too small, but never the best one,
+/// nor one that a route needs.
 fn thin_out(machine: &Machine, mut files: Vec<FileId>, word: Width, limit: usize) -> Vec<FileId> {
-    for file in files.clone().into_iter().rev() {
+    for file in files.clone().into_iter().skip(1).rev() {
         let rest = files.iter().copied().filter(|&other| other != file).collect_vec();
         let room: usize = rest.iter().map(|&other| machine.files[other].size as usize).sum();
         if limit / files.len() < SMALLEST_SHARE

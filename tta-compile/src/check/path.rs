@@ -1,7 +1,7 @@
 //! Runs machine code on terms, from the start of one block of the IR to the starts of the next.
 
 use adf::operation::Behaviour;
-use adf::{Diagnostic, Flag, Opcode, Storage, Width};
+use adf::{Diagnostic, Flag, Opcode, PortId, Storage, Width};
 use itertools::Itertools;
 use tta_asm::{Instruction, Move, Source};
 use tta_ir::{BlockId, Edge, Operand, Terminator};
@@ -111,6 +111,11 @@ impl<'a> Path<'a> {
             let guard = transport.guard.map(|guard| (self.get(terms, Location::Seen(guard.storage)), guard.inverted));
             let guard = guard.map(|(term, inverted)| terms.test(term, inverted));
             let value = match transport.source {
+                Source::Storage(storage @ Storage::Port(port))
+                    if self.can_expire(port) && !self.contents.contains_key(&Location::Storage(storage)) =>
+                {
+                    return Err(self.blame(transport, "reads a result that is no longer there"));
+                }
                 Source::Storage(storage) => self.get(terms, Location::Storage(storage)),
                 Source::Constant(constant) => terms.constant(constant.value as u64),
             };
@@ -139,6 +144,12 @@ impl<'a> Path<'a> {
         self.land();
         self.in_flight.iter_mut().for_each(|(delay, ..)| *delay -= 1);
         Ok(())
+    }
+
+    fn can_expire(&self, port: PortId) -> bool {
+        let machine = self.context.machine;
+        Some(port) != machine.return_address()
+            && (machine.ports[port].no_register || machine.has(Flag::TriggerInvalidatesOldResults))
     }
 
     fn blame(&self, transport: &Move, flaw: Flaw) -> Diagnostic {
