@@ -7,7 +7,10 @@ use itertools::Itertools;
 
 use crate::build::defaults;
 use crate::description::{self, Cycles, Description, Holds, Named, OneOrMany, Op, PortKind, ShortOr, Text, Trigger};
-use crate::{BusId, BusSet, Direction, FileId, Guard, Machine, Operation, PortId, Resource, Storage, UnitId, Width};
+use crate::{
+    Bridge, BusId, BusSet, Direction, FileId, Guard, Machine, Operation, PortId, Resource, Socket, Space, Storage,
+    Template, UnitId, Width,
+};
 
 pub(crate) fn describe(machine: &Machine) -> Description {
     let width = commonest(machine.buses.values().map(|bus| bus.width)).unwrap_or(Width::WORD);
@@ -18,11 +21,11 @@ pub(crate) fn describe(machine: &Machine) -> Description {
     };
     let control = machine.control.as_ref().map(|control| control.unit);
     let units = machine.units.iter().filter(|&(id, _)| Some(id) != control);
-    let template = |template: &crate::Template| {
+    let template = |template: &Template| {
         let fields = template.fields.iter();
         fields.map(|field| (machine.files[field.file].name.clone(), field.slots.iter().cloned().collect())).collect()
     };
-    let bridge = |bridge: &crate::Bridge| description::Bridge {
+    let bridge = |bridge: &Bridge| description::Bridge {
         from: machine.buses[bridge.from].name.clone(),
         to: machine.buses[bridge.to].name.clone(),
     };
@@ -210,7 +213,7 @@ impl Describer<'_> {
     }
 
     /// Every socket of every port, with the selector that names just it.
-    fn ends(&self) -> impl Iterator<Item = (PortId, String, crate::Socket)> {
+    fn ends(&self) -> impl Iterator<Item = (PortId, String, Socket)> {
         self.machine.ports.iter().flat_map(move |(id, port)| {
             Direction::BOTH.into_iter().filter_map(move |direction| {
                 let name = self.machine.name_of(Storage::Port(id));
@@ -244,7 +247,7 @@ impl Describer<'_> {
     }
 
     fn memories(&self) -> Option<Named<description::Memory>> {
-        let memory = |space: &crate::Space| description::Memory {
+        let memory = |space: &Space| description::Memory {
             cell: unless(space.cell, Width::BYTE),
             first: unless_default(space.first),
             last: unless(space.last, defaults::LAST_ADDRESS),

@@ -20,6 +20,7 @@ mod describe;
 mod description;
 mod diagnostic;
 mod machine;
+mod names;
 mod number;
 pub mod operation;
 mod pages;

@@ -4,7 +4,7 @@
 
 use cranelift_entity::SecondaryMap;
 use itertools::Itertools;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tta_sched::{Operand, Temp};
 
 use crate::code::{Function, Uses};
@@ -56,7 +56,7 @@ pub(crate) fn coalesce(function: &mut Function) {
 fn interference(function: &Function, groups: &mut Groups) -> SecondaryMap<Temp, Vec<Temp>> {
     let liveness = Liveness::new(function, Calls::Preserve);
     let mut rivals = SecondaryMap::<Temp, Vec<Temp>>::new();
-    let mut live = rustc_hash::FxHashMap::<Temp, FxHashSet<Temp>>::default();
+    let mut live = FxHashMap::<Temp, FxHashSet<Temp>>::default();
     for (id, block) in &function.blocks {
         live.clear();
         liveness.before_exit(function, id).for_each(|temp| _ = live.entry(groups.find(temp)).or_default().insert(temp));

@@ -3,6 +3,7 @@
 //! Each block parameter gets a second temporary that only its incoming edges write. That makes the
 //! copies safe to place before a branch and in any order; coalescing then removes most of them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use adf::{Diagnostic, Width};
@@ -22,7 +23,7 @@ const LONGEST_BLOCK: usize = 1000;
 
 /// The functions that the entry can reach, in their order in memory, starting with the entry.
 pub fn lower(convention: &Convention, module: &Module) -> Result<Vec<Function>, Diagnostic> {
-    let (mut reached, mut pending) = (std::collections::BTreeSet::new(), vec![module.entry]);
+    let (mut reached, mut pending) = (BTreeSet::new(), vec![module.entry]);
     while let Some(id) = pending.pop() {
         pending.extend(reached.insert(id).then(|| callees(&module.functions[id])).into_iter().flatten());
     }

@@ -6,7 +6,7 @@
 use cranelift_entity::{EntitySet, SecondaryMap};
 use itertools::Itertools;
 
-use crate::{Action, BlockId, Edge, Function, Instruction, Operand, Terminator, ValueId};
+use crate::{Action, Block, BlockId, Edge, Function, Instruction, Operand, Terminator, ValueId};
 
 pub(crate) fn simplify(function: &mut Function) {
     loop {
@@ -182,8 +182,7 @@ fn merge_blocks(function: &mut Function) {
             && incoming[target].len() == 1
             && target != id
         {
-            let next =
-                std::mem::replace(&mut function.blocks[target], crate::Block::new(Terminator::Return(Vec::new()), 0));
+            let next = std::mem::replace(&mut function.blocks[target], Block::new(Terminator::Return(Vec::new()), 0));
             let block = &mut function.blocks[id];
             block.instructions.extend(next.instructions);
             (block.terminator, block.line) = (next.terminator, next.line);

@@ -1,8 +1,9 @@
 //! Turns guards into branches, for machines that cannot guard the moves in question.
 
 use cranelift_entity::PrimaryMap;
+use smallvec::SmallVec;
 
-use crate::{Action, Block, Edge, Function, Instruction, Operand, Terminator};
+use crate::{Action, Block, Edge, Function, Instruction, Operand, Terminator, ValueId};
 
 pub fn replace_guards_with_branches(function: &mut Function) {
     let mut order = Vec::new();
@@ -37,13 +38,12 @@ pub fn replace_guards_with_branches(function: &mut Function) {
 /// What runs if the guard holds, and the outputs if it holds and if it fails.
 fn arms<T: Copy>(
     instruction: Instruction,
-    values: &mut PrimaryMap<crate::ValueId, T>,
+    values: &mut PrimaryMap<ValueId, T>,
 ) -> (Vec<Instruction>, [Vec<Operand>; 2]) {
     if instruction.action == Action::Select {
         return (Vec::new(), [vec![instruction.inputs[0]], vec![instruction.inputs[1]]]);
     }
-    let outputs: smallvec::SmallVec<_> =
-        instruction.outputs.iter().map(|&output| values.push(values[output])).collect();
+    let outputs: SmallVec<_> = instruction.outputs.iter().map(|&output| values.push(values[output])).collect();
     let results = [outputs.iter().copied().map(Operand::Value).collect(), vec![Operand::ZERO; outputs.len()]];
     (vec![Instruction { outputs, guard: None, ..instruction }], results)
 }

@@ -3,6 +3,7 @@
 use adf::operation::{Access, ByteOrder, Primitive};
 use adf::{SpaceId, Width};
 use cranelift_entity::EntityRef;
+use smallvec::SmallVec;
 
 use crate::block::{self, Block, BlockId, Blocks, Condition, Onward};
 use crate::decode::{Decoded, Slot, Step};
@@ -164,8 +165,7 @@ impl Interpreter<'_> {
             let Some(link) = link
                 .filter(|link| !blocks[link.block].is_translated && world.cycle + blocks[link.block].cycles <= last)
             else {
-                let values: smallvec::SmallVec<[u64; 32]> =
-                    way.writes.iter().map(|&(_, from)| slots[from.index()]).collect();
+                let values: SmallVec<[u64; 32]> = way.writes.iter().map(|&(_, from)| slots[from.index()]).collect();
                 way.writes.iter().zip(values).for_each(|(&(to, _), value)| slots[to.index()] = value);
                 slots[Slot::JUMP.index()] = target;
                 break Some((id, index));

@@ -8,12 +8,11 @@ mod forms;
 mod report;
 mod yaml;
 
-use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
-
 pub(crate) use emit::write_yaml;
 pub(crate) use forms::{Cycles, OneOrMany, ShortOr, Text};
+use indexmap::IndexMap;
 pub(crate) use report::{Path, Report, is_name};
+use serde::{Deserialize, Serialize};
 pub(crate) use yaml::read_yaml;
 
 use crate::operation::{ByteOrder, Definition};

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::RETURN_ANNOTATION;
 use crate::notes::{self, NoteReader};
 use crate::terms::{self, Symbols, Term};
-use crate::{Constant, Datum, Element, Instruction, Label, Move, Origin, Program, Source, check_instruction};
+use crate::{Constant, Datum, DatumId, Element, Instruction, Label, Move, Origin, Program, Source, check_instruction};
 
 #[derive(pest_derive::Parser)]
 #[grammar = "tceasm/grammar.pest"]
@@ -288,7 +288,7 @@ impl Assembler<'_> {
         }
     }
 
-    fn data(&mut self, id: crate::DatumId, node: &Node) -> Result<(), Diagnostic> {
+    fn data(&mut self, id: DatumId, node: &Node) -> Result<(), Diagnostic> {
         let datum = &self.program.data[id];
         let space = &self.machine.spaces[datum.space];
         let mut cells = Vec::new();

@@ -13,7 +13,8 @@ use super::syntax::{Form, Item, Kind, Line, Word};
 use crate::notes::NoteReader;
 use crate::terms::{Term, find_opcode};
 use crate::{
-    Conflict, Instruction, Label, Move, Origin, Program, Row, Source, Symbol, check_instruction, connecting_buses,
+    Conflict, Constant, Instruction, Label, Move, Origin, Program, Row, Source, Symbol, check_instruction,
+    connecting_buses,
 };
 
 pub(super) fn assemble(machine: &Machine, lines: &[Line]) -> Result<Program, Diagnostics> {
@@ -69,7 +70,7 @@ pub(super) fn assemble(machine: &Machine, lines: &[Line]) -> Result<Program, Dia
 fn called_labels(machine: &Machine, program: &Program) -> Vec<Label> {
     let called =
         program.moves().filter(|transport| transport.is_call(machine)).filter_map(|transport| match transport.source {
-            Source::Constant(crate::Constant { symbol: Some(Symbol::Code(label)), .. }) => Some(label),
+            Source::Constant(Constant { symbol: Some(Symbol::Code(label)), .. }) => Some(label),
             _ => None,
         });
     called.sorted().dedup().map(|label| program.labels[label].clone()).collect()

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use adf::{Diagnostic, Diagnostics, Location};
+use itertools::Itertools;
 use pest::Parser;
 use pest::iterators::Pair;
 
@@ -245,8 +246,7 @@ impl Reader {
                 Form::Signed(sign.as_str().chars().next().unwrap_or('+'), Box::new(operand))
             }
             (_, Some(first)) => {
-                let rest = itertools::Itertools::tuples(parts)
-                    .map(|(operator, operand)| (self.word(operator), self.expression(operand)));
+                let rest = parts.tuples().map(|(operator, operand)| (self.word(operator), self.expression(operand)));
                 Form::Chain(Box::new(self.expression(first)), rest.collect())
             }
         };

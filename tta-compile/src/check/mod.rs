@@ -12,6 +12,7 @@
 //! Between blocks it keeps which values each register and frame slot is known to hold, and iterates
 //! until those facts hold on every edge.
 
+mod cycle;
 mod expectation;
 mod hazards;
 mod path;

@@ -1,5 +1,6 @@
 //! Symbolic values. Equal terms are the same id, so comparing two values is comparing two ids.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
@@ -60,7 +61,7 @@ pub(super) enum Thing {
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(super) struct History {
     pub calls: u32,
-    writes: std::collections::BTreeMap<Thing, u32>,
+    writes: BTreeMap<Thing, u32>,
 }
 
 /// An operation, and what the checker needs to know of it.

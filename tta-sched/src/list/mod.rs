@@ -9,6 +9,8 @@
 //! and port is free and every waiting result can be saved. It fails only if there is no route.
 
 mod constants;
+mod flags;
+mod lifetime;
 mod order;
 mod place;
 mod plan;
@@ -129,13 +131,15 @@ impl Scheduler<'_> {
         let tail = self.target.machine.delay_slots() + 1;
         let mut ends = Ends { body: 0, jump: None };
         while let Some(index) = agenda.next(self) {
-            let mut earliest = agenda.earliest(index);
-            if Some(index) == self.plan.jump {
+            let (mut earliest, is_jump) = (agenda.earliest(index), Some(index) == self.plan.jump);
+            if is_jump {
                 ends.body = self.table.length();
                 earliest = earliest.max(agenda.jump_cycle.unwrap_or(ends.body.saturating_sub(tail)));
             }
             let cycle = self.place(index, earliest)?;
-            ends.jump = ends.jump.or((Some(index) == self.plan.jump).then_some(cycle + tail));
+            if is_jump {
+                ends.jump = Some(cycle + tail);
+            }
             agenda.complete(index, cycle);
         }
         if ends.jump.is_none() || agenda.jump_cycle.is_some() {

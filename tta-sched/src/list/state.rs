@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tta_asm::{LongImmediate, Move, Row};
 
-use super::plan::{Input, Plan, Task, ValueId};
+use super::plan::{Input, Plan, Task, ValueId, ValueInfo};
 use super::{Policy, Schedule};
 use crate::{Cycle, Region, Table, Target, Temp};
 
@@ -131,11 +131,8 @@ pub(super) struct Scheduler<'a> {
 
 impl<'a> Scheduler<'a> {
     pub fn new(target: &'a Target<'a>, region: &'a Region<'a>, plan: &'a Plan, policy: Policy) -> Self {
-        let unplaced = |info: &super::plan::ValueInfo| Value {
-            data_uses: info.data_uses,
-            guard_uses: info.guard_uses,
-            ..Value::default()
-        };
+        let unplaced =
+            |info: &ValueInfo| Value { data_uses: info.data_uses, guard_uses: info.guard_uses, ..Value::default() };
         let mut scheduler = Self {
             target,
             region,

@@ -1,14 +1,14 @@
 //! Gets a value from where it is to where it is wanted: by a bypass, from a register, or through
 //! as many register files as the interconnect demands.
 
-use adf::{BusSet, Direction, FileId, Flag, Guard, Register, Storage, Width};
+use adf::{BusSet, Direction, FileId, Guard, Register, Storage, Width};
 use itertools::Itertools;
 use smallvec::SmallVec;
 use tta_asm::{Destination, Move, Origin, Source};
 
 use super::plan::{Input, ValueId};
-use super::state::{FOREVER, Holding, Scheduler, Tenancy};
-use crate::{Cycle, Guards};
+use super::state::{Holding, Scheduler};
+use crate::Cycle;
 
 /// How far back a result is saved, or a register kept on for another use.
 pub(super) const LOOK_BACK: Cycle = 32;
@@ -182,159 +182,5 @@ impl Scheduler<'_> {
             });
         }
         Some(transport)
-    }
-
-    /// Gets `value` out of its result port by `deadline`, to somewhere that serves all its
-    /// remaining uses.
-    pub fn save(&mut self, value: ValueId, deadline: Cycle) -> Option<()> {
-        let stay = self.values[value].port?;
-        let cycles =
-            stay.ready.max(deadline.saturating_sub(LOOK_BACK))..=deadline.min(stay.ready.max(self.horizon) + LOOK_BACK);
-        let must_write = self.target.machine.has(Flag::AlwaysWriteBackResults);
-        if self.values[value].data_uses == 0
-            && !must_write
-            && self.attempt(|this| this.save_in_flag(value, cycles.clone())).is_some()
-        {
-            return Some(());
-        }
-        let is_reusable = |holding: &Holding| {
-            holding.last_cycle() + LOOK_BACK >= deadline
-                && self.has_room(holding.register.file, holding.last_cycle() + 1..=FOREVER)
-        };
-        if let Some(index) = self.values[value]
-            .holdings
-            .iter()
-            .position(|holding| is_reusable(holding) && self.spare(holding.register.file) > 1)
-        {
-            let holding = &mut self.value_mut(value).holdings[index];
-            holding.is_open = true;
-            let (register, from) = (holding.register, holding.last_cycle() + 1);
-            self.add_pressure(register, from..=FOREVER, 1);
-            return Some(());
-        }
-
-        let (target, info) = (self.target, &self.plan.values[value]);
-        let outward = target.buses_at(Storage::Port(stay.port), Direction::Out) & target.carrying(info.bits);
-        let detours =
-            |file| info.wanted.iter().filter(|wanted| !wanted.meets(target.file_buses(file, Direction::Out))).count();
-        let files = target.routes.files().filter(|&file| target.file_buses(file, Direction::In).meets(outward));
-        let mut files: SmallVec<[FileId; 2]> = files.collect();
-        files.sort_by_key(|&file| (-self.spare(file).min(2), detours(file), -self.spare(file)));
-        // A full file is the last resort, and not a way around a busy one.
-        let has_spare = files.iter().any(|&file| self.spare(file) > 0);
-        files.retain(|file| !has_spare || self.spare(*file) > 0);
-        files.into_iter().find_map(|file| {
-            self.attempt(|this| {
-                let register = this.new_register(file, info.temp);
-                let sink = this.register_sink(register, None, Input::Value(value));
-                let write = |cycle| {
-                    Some((
-                        cycle,
-                        (!this.table.is_full(cycle) && this.has_room(file, cycle + 1..=FOREVER))
-                            .then(|| this.bypass(value, sink, cycle))??,
-                    ))
-                };
-                let (cycle, write) = cycles.clone().find_map(write)?;
-                this.hold(value, register, cycle + 1, (!must_write).then_some(write));
-                Some(())
-            })
-        })
-    }
-
-    /// Keeps a condition in a flag, as long as that leaves another for everything else.
-    fn save_in_flag(&mut self, value: ValueId, cycles: std::ops::RangeInclusive<Cycle>) -> Option<()> {
-        let Guards::Flags(flags) = &self.target.guards else { return None };
-        let is_kept = |flag: Register| {
-            self.tenant(Storage::Register(flag), FOREVER).is_some_and(|(_, tenancy)| tenancy.until == FOREVER)
-        };
-        if flags.iter().filter(|&&flag| !is_kept(flag)).count() < 2 {
-            return None;
-        }
-        let current =
-            self.values[value].flag.and_then(|(flag, start)| self.extend(Storage::Register(flag), start, FOREVER));
-        current.or_else(|| {
-            cycles
-                .into_iter()
-                .find_map(|cycle| flags.iter().find_map(|&flag| self.fill_flag(value, flag, cycle, FOREVER)))
-        })?;
-        self.value_mut(value).keeps_flag = true;
-        Some(())
-    }
-
-    /// Writes `value` to `flag` in `cycle`, for guards to see up to `until`.
-    fn fill_flag(&mut self, value: ValueId, flag: Register, cycle: Cycle, until: Cycle) -> Option<()> {
-        let (storage, input) = (Storage::Register(flag), Input::Value(value));
-        let start = cycle + self.target.machine.guard_latency(storage);
-        if start > until || !self.is_vacant(storage, start..=until) {
-            return None;
-        }
-        self.deliver(input, self.sink(Destination::Storage(storage), None, Width::BIT, input), cycle)?;
-        self.occupy(storage, start, Tenancy { until, holds: Some((input, Width::BIT)) });
-        self.value_mut(value).flag = Some((flag, start));
-        Some(())
-    }
-
-    /// A guard that sees `value` in `cycle`.
-    pub fn guard(&mut self, (value, inverted): (ValueId, bool), cycle: Cycle) -> Option<Guard> {
-        let flags = match &self.target.guards {
-            Guards::Flags(flags) => flags,
-            Guards::Port(port) => {
-                let (stay, storage) =
-                    (self.values[value].port.filter(|stay| stay.port == *port)?, Storage::Port(*port));
-                let seen = (cycle + 1)
-                    .checked_sub(self.target.machine.guard_latency(storage))
-                    .filter(|&seen| seen >= stay.ready)?;
-                return self.extend(storage, stay.start, seen).map(|()| Guard { storage, inverted });
-            }
-            Guards::None => return None,
-        };
-        let current =
-            self.values[value].flag.and_then(|(flag, start)| self.extend(Storage::Register(flag), start, cycle));
-        if current.is_none() && !self.values[value].keeps_flag {
-            // A result goes to its flag at once, which frees its unit; a register can wait.
-            let first = self.available(Input::Value(value)).max(cycle.saturating_sub(LOOK_BACK));
-            let is_urgent = self.needs_port(value);
-            let mut cycles = (first..cycle).map(|write| if is_urgent { write } else { first + (cycle - 1 - write) });
-            cycles.find_map(|write| flags.iter().find_map(|&flag| self.fill_flag(value, flag, write, cycle)))?;
-        } else {
-            current?;
-        }
-        let (flag, _) = self.values[value].flag?;
-        let value = self.value_mut(value);
-        value.last_guard = value.last_guard.max(cycle);
-        Some(Guard { storage: Storage::Register(flag), inverted })
-    }
-
-    /// Gives back the registers and the flag of `value` if its last use has been placed.
-    pub fn release(&mut self, id: ValueId) {
-        let value = &self.values[id];
-        if let (Some((flag, start)), true, 0) = (value.flag, value.keeps_flag, value.guard_uses) {
-            self.occupy(Storage::Register(flag), start, Tenancy { until: value.last_guard.max(start), holds: None });
-            self.value_mut(id).keeps_flag = false;
-        }
-        if self.values[id].data_uses + self.values[id].guard_uses > 0 || self.plan.values[id].is_live_out {
-            return;
-        }
-        for index in 0..self.values[id].holdings.len() {
-            let holding = self.values[id].holdings[index];
-            if holding.is_open {
-                self.value_mut(id).holdings[index].is_open = false;
-                self.add_pressure(
-                    holding.register,
-                    holding.last_read.map_or(holding.ready, |read| read + 1)..=FOREVER,
-                    -1,
-                );
-            }
-        }
-    }
-
-    /// Dead-result elimination, for a saved result whose uses were all bypassed after all.
-    pub fn drop_unread_writes(&mut self, id: ValueId) {
-        let is_dead =
-            |holding: &mut Holding| !holding.is_open && holding.last_read.is_none() && holding.optional_write.is_some();
-        self.values[id].holdings.retain(|holding| {
-            let dead = holding.optional_write.filter(|_| is_dead(holding));
-            dead.and_then(|write| self.table.row_mut(holding.ready - 1).remove(&write)).is_none()
-        });
     }
 }

@@ -9,7 +9,7 @@ mod specialize;
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::decode::{Decoded, Extra, Kind, Slot, Slots, Step};
@@ -151,7 +151,7 @@ impl Blocks {
         let index = known.unwrap_or_else(|| {
             let block = self.at(decoded, address, self.all[from].ways[way].shape.clone());
             let (next, Way { writes, onward, .. }) = (&self.all[block], &self.all[from].ways[way]);
-            let reads: rustc_hash::FxHashSet<Slot> = next.reads().collect();
+            let reads: FxHashSet<Slot> = next.reads().collect();
             let rewrites = next.ways.iter().flat_map(|way| &way.writes).map(|&(to, _)| to).counts();
             let is_needed =
                 |&&(to, _): &&(Slot, Slot)| reads.contains(&to) || rewrites.get(&to) != Some(&next.ways.len());
@@ -183,7 +183,7 @@ pub(crate) fn leave(shape: &Shape, state: &mut State) {
 fn one_by_one(mut writes: Vec<(Slot, Slot)>, slots: &mut Slots) -> Vec<(Slot, Slot)> {
     let mut copies = Vec::new();
     while !writes.is_empty() {
-        let sources: rustc_hash::FxHashSet<Slot> = writes.iter().map(|&(_, from)| from).collect();
+        let sources: FxHashSet<Slot> = writes.iter().map(|&(_, from)| from).collect();
         let before = copies.len();
         copies.extend(writes.extract_if(.., |(to, _)| !sources.contains(to)));
         if copies.len() == before {

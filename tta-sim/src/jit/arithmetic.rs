@@ -1,5 +1,7 @@
 //! Translates primitives.
 
+use std::cmp::Ordering;
+
 use adf::Width;
 use adf::operation::Primitive::{self, *};
 use cranelift_codegen::ir::condcodes::{FloatCC, IntCC};
@@ -52,9 +54,9 @@ impl Translator<'_, '_> {
 
     pub fn convert(&mut self, value: Value, kind: Type) -> Value {
         match self.builder.func.dfg.value_type(value).bits().cmp(&kind.bits()) {
-            std::cmp::Ordering::Less => self.builder.ins().uextend(kind, value),
-            std::cmp::Ordering::Equal => value,
-            std::cmp::Ordering::Greater => self.builder.ins().ireduce(kind, value),
+            Ordering::Less => self.builder.ins().uextend(kind, value),
+            Ordering::Equal => value,
+            Ordering::Greater => self.builder.ins().ireduce(kind, value),
         }
     }
 

@@ -10,6 +10,7 @@ use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::Module;
+use smallvec::SmallVec;
 
 use crate::profile::Profile;
 use crate::state::{Console, State};
@@ -102,7 +103,7 @@ impl Code {
             .memories
             .values_mut()
             .map(|memory| memory.mapping.as_mut().map_or(std::ptr::null_mut(), |it| it.as_mut_ptr()));
-        let memories: smallvec::SmallVec<[*mut u8; 4]> = mappings.collect();
+        let memories: SmallVec<[*mut u8; 4]> = mappings.collect();
         assert!(!memories.contains(&std::ptr::null_mut()), "translated code needs every memory mapped");
         let mut frame = Frame {
             slots: state.slots.as_mut_ptr(),
