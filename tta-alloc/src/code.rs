@@ -172,7 +172,7 @@ impl Function {
         self.blocks.keys()
     }
 
-    /// How many temporaries have been spilled.
+    /// How many temporaries have a slot in the frame.
     pub fn spill_count(&self) -> usize {
         self.slots.len()
     }
