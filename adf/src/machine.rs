@@ -346,6 +346,11 @@ impl Parts {
         self.files[file].ports.iter().map(|&port| self.ports[port].buses(direction)).collect()
     }
 
+    /// How many ports of `file` can be written (`In`) or read (`Out`).
+    pub fn port_count(&self, file: FileId, direction: Direction) -> usize {
+        self.files[file].ports.iter().filter(|&&port| self.ports[port].socket(direction).is_some()).count()
+    }
+
     /// The buses that can write (`In`) or read (`Out`) `storage`.
     pub fn buses_at(&self, storage: Storage, direction: Direction) -> BusSet {
         match storage {

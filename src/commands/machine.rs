@@ -93,9 +93,8 @@ fn describe(machine: &Machine) -> String {
             ),
         )
     });
-    let files = machine.files.values().map(|file| {
-        let ports =
-            |direction| file.ports.iter().filter(|&&port| machine.ports[port].socket(direction).is_some()).count();
+    let files = machine.files.iter().map(|(id, file)| {
+        let ports = |direction| machine.port_count(id, direction);
         let writers = file
             .immediate
             .map_or(counted(ports(Direction::In), "write port"), |it| format!("{} long immediates", extension(it)));

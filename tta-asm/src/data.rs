@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use adf::operation::Access;
+use adf::operation::{Access, float_bits};
 use adf::{Diagnostic, Machine, SpaceId, Width};
 use cranelift_entity::{PrimaryMap, entity_impl};
 
@@ -117,10 +117,6 @@ impl FromStr for Number {
         };
         number.ok_or_else(|| Diagnostic::new(format!("`{text}` is not a number of at most 64 bits")))
     }
-}
-
-pub(crate) fn float_bits(width: Width, value: f64) -> u64 {
-    if width == Width::MAX { value.to_bits() } else { (value as f32).to_bits().into() }
 }
 
 impl FromStr for Element {

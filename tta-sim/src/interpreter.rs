@@ -9,7 +9,7 @@ use crate::block::{self, Block, BlockId, Blocks, Condition, Onward};
 use crate::decode::{Decoded, Slot, Step};
 use crate::execute::{World, execute};
 use crate::jit::Jit;
-use crate::profile::{Edge, Profile};
+use crate::profile::Profile;
 use crate::state::{Console, State};
 use crate::stepper::Stop;
 
@@ -114,14 +114,7 @@ impl Interpreter<'_> {
         let address = match (self.blocks.all[from].ways[way].onward, self.state.slots[Slot::JUMP.index()]) {
             (Onward::End, _) => return Err(Stop::Finished),
             (Onward::Fall, _) => end,
-            (Onward::Jump(_), target) if target > length as u64 => {
-                return Err(Stop::BadTarget(target));
-            }
-            (Onward::Jump(_), target) => {
-                let edge = self.profile.id(Edge { from: end - 1, to: target as usize });
-                self.profile.counts[edge] += 1;
-                target as usize
-            }
+            (Onward::Jump(_), target) => self.profile.follow(end - 1, target).ok_or(Stop::BadTarget(target))?,
         };
         self.state.pc = address;
         if address == length {

@@ -35,10 +35,15 @@ impl Memory {
     }
 
     /// `address` must lie in the space.
-    pub fn set(&mut self, address: u64, cell: u32) {
+    fn set(&mut self, address: u64, cell: u32) {
         let Some(mapping) = &mut self.mapping else { return self.pages.set(address, cell) };
         let bytes = &mut mapping[(address - self.space.first) as usize * self.cell_bytes..][..self.cell_bytes];
         bytes.copy_from_slice(&cell.to_le_bytes()[..self.cell_bytes]);
+    }
+
+    /// The cells must lie in the space.
+    pub fn set_all(&mut self, address: u64, cells: &[u32]) {
+        (0..).zip(cells).for_each(|(offset, &cell)| self.set(address + offset, cell));
     }
 
     fn admits(&self, access: Access, address: u64) -> bool {

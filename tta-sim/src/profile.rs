@@ -33,6 +33,15 @@ impl Profile {
         })
     }
 
+    /// Counts a jump from the delay slot at `from` and gives its address, if `target` is in the
+    /// program or just past it.
+    pub fn follow(&mut self, from: usize, target: u64) -> Option<usize> {
+        let to = usize::try_from(target).ok().filter(|&to| to <= self.instructions)?;
+        let edge = self.id(Edge { from, to });
+        self.counts[edge] += 1;
+        Some(to)
+    }
+
     /// The edges that the run has taken, and how often.
     pub fn taken(&self) -> impl Iterator<Item = (Edge, u64)> {
         self.edges.values().copied().zip(self.counts.values().copied()).filter(|&(_, count)| count > 0)

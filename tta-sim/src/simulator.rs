@@ -214,7 +214,7 @@ impl<'a> Simulator<'a> {
 
     /// The cells must lie in the space, and fit its addressable unit.
     pub fn write_memory(&mut self, space: SpaceId, address: u64, cells: Vec<u32>) {
-        (0..).zip(&cells).for_each(|(offset, &cell)| self.state.memories[space].set(address + offset, cell));
+        self.state.memories[space].set_all(address, &cells);
         self.edits.push(Edit { cycle: self.state.cycle, space, address, cells });
     }
 

@@ -21,7 +21,7 @@ impl State {
     pub fn new(machine: &Machine, program: &Program, decoded: &Decoded) -> Self {
         let mut memories: PrimaryMap<SpaceId, Memory> = machine.spaces.values().map(Memory::new).collect();
         for datum in program.data.values() {
-            (0..).zip(&datum.cells).for_each(|(offset, &cell)| memories[datum.space].set(datum.address + offset, cell));
+            memories[datum.space].set_all(datum.address, &datum.cells);
         }
         let posts = Posts(vec![Vec::new(); (usize::from(decoded.longest_delay) + 1).next_power_of_two()]);
         let mut slots = Vec::new();

@@ -5,7 +5,7 @@ use cranelift_entity::EntityRef;
 
 use crate::decode::{Decoded, Slot, Step};
 use crate::execute::{World, execute};
-use crate::profile::{Edge, Profile};
+use crate::profile::Profile;
 use crate::state::{Console, State};
 
 /// Why an engine gave control back.
@@ -49,12 +49,10 @@ pub(crate) fn cycle(decoded: &Decoded, state: &mut State, profile: &mut Profile,
     (*cycle, *pc) = (*cycle + 1, *pc + 1);
     match jump {
         _ if ends => return Stop::Finished,
-        Some(target) if target > decoded.len() as u64 => return Stop::BadTarget(target),
-        Some(target) => {
-            let edge = profile.id(Edge { from: *pc - 1, to: target as usize });
-            profile.counts[edge] += 1;
-            *pc = target as usize;
-        }
+        Some(target) => match profile.follow(*pc - 1, target) {
+            Some(address) => *pc = address,
+            None => return Stop::BadTarget(target),
+        },
         None => {}
     }
     Stop::Paused

@@ -12,7 +12,7 @@ pub(super) fn apply(primitive: Primitive, width: Width, a: u64, b: u64) -> u64 {
     let target = if b == 32 { Width::WORD } else { Width::MAX };
     let arithmetic = |result: f64| {
         if !result.is_nan() {
-            return encode(width, result);
+            return float_bits(width, result);
         }
         let nans = [(x, a), (y, b)].into_iter().filter(|(value, _)| value.is_nan());
         nans.map(|(_, bits)| bits | quiet_bit(width)).max().unwrap_or(default_nan(width))
@@ -36,7 +36,7 @@ pub(super) fn apply(primitive: Primitive, width: Width, a: u64, b: u64) -> u64 {
         FloatToUnsigned if target == Width::MAX && (0.0..2f64.powi(64)).contains(&x) => x as u64,
         FloatToUnsigned => target.cut(to_signed(x, Width::MAX)),
         FloatToFloat if x.is_nan() => convert_nan(width, target, a),
-        FloatToFloat => encode(target, x),
+        FloatToFloat => float_bits(target, x),
         _ => unreachable!("{primitive:?} is not a float primitive"),
     }
 }
@@ -45,7 +45,8 @@ fn decode(width: Width, bits: u64) -> f64 {
     if width == Width::WORD { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
 }
 
-pub(super) fn encode(width: Width, value: f64) -> u64 {
+/// `value` as a float of 32 bits if that is the `width`, and otherwise of 64.
+pub fn float_bits(width: Width, value: f64) -> u64 {
     if width == Width::WORD { (value as f32).to_bits().into() } else { value.to_bits() }
 }
 

@@ -11,7 +11,7 @@ use pest::iterators::{Pair, Pairs};
 use rustc_hash::FxHashMap;
 
 use super::builder::{Builder, Term};
-use super::{Context, Definition, Node, NodeId, Primitive, float};
+use super::{Context, Definition, Node, NodeId, Primitive, float_bits};
 use crate::{Diagnostic, Width, check_nesting, parse_integer};
 
 #[derive(pest_derive::Parser)]
@@ -193,7 +193,7 @@ impl<'a> Elaborator<'a> {
             Rule::float => {
                 let width = self.definition.width().max(Width::WORD);
                 let value = atom.as_str().parse().map_err(|_| malformed())?;
-                self.builder.constant(float::encode(width, value), width)
+                self.builder.constant(float_bits(width, value), width)
             }
             Rule::name if atom.as_str() == "cell_bits" => self.literal(self.context.cell.bits().into()),
             Rule::name => self.variables[self.variable(&atom)?].value,

@@ -16,5 +16,6 @@ mod primitive;
 
 pub use behaviour::{Access, Behaviour, ByteOrder, Environment, Node, NodeId, Trap, lookup};
 pub use definition::{Context, Definition};
+pub use float::float_bits;
 pub use library::Library;
 pub use primitive::Primitive;

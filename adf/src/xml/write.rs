@@ -216,8 +216,7 @@ impl Writer<'_> {
 
     fn file(&mut self, tag: &str, id: FileId) {
         let (machine, file) = (self.machine, &self.machine.files[id]);
-        let count =
-            |direction| file.ports.iter().filter(|&&port| machine.ports[port].socket(direction).is_some()).count();
+        let count = |direction| machine.port_count(id, direction);
         self.element(tag, &file.name, |w| {
             w.keyword("type", file.usage);
             w.leaf("size", file.size);

@@ -2,14 +2,13 @@
 
 use std::iter::Peekable;
 
-use adf::operation::{Context, Definition};
+use adf::operation::{Context, Definition, float_bits};
 use adf::{Diagnostic, Diagnostics, Machine, SpaceId, Width};
 use cranelift_entity::PrimaryMap;
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::syntax::{Declaration, Expression, Form, Kind, Line, Word};
-use crate::data::float_bits;
 use crate::terms::{self, Symbols};
 use crate::{Constant, Data, Datum, Element, Label, LabelId, Number};
 
