@@ -198,7 +198,7 @@
     cdl: { in: [a], out: "float_to_int(a, 64)" }
     cdlu: { in: [a], out: "float_to_uint(a, 64)" }
 
-# Control, output and counters
+# Control, input, output and counters
 - endings: { "": 32 }
   operations:
     jump: { in: [a], do: 'jump(a)' }
@@ -237,5 +237,6 @@
         if !a || !b { fault("a hardware loop needs a count and a length above zero"); }
         repeat(a, b);
     stdout: { in: [a], do: 'output(a)' }
+    stdin: { in: [a], out: "input()" }
     ecc: { in: [a], out: "cycle()" }
     lcc: { in: [a], out: "0" }

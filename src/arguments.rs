@@ -58,12 +58,50 @@ pub struct Compiling {
     /// Leave the schedule as the scheduler made it
     #[arg(long)]
     pub no_reorg: bool,
+    /// Leave chains of additions and the like as they were written
+    #[arg(long)]
+    pub no_balance: bool,
+    #[command(flatten)]
+    pub c: C,
+}
+
+#[derive(Args)]
+pub struct C {
+    /// Define a macro
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", help_heading = C_HEADING)]
+    pub defines: Vec<String>,
+    /// Look for headers in FOLDER
+    #[arg(short = 'I', value_name = "FOLDER", help_heading = C_HEADING)]
+    pub include_folders: Vec<PathBuf>,
+    /// The clang to run [default: the newest on the path]
+    #[arg(long, value_name = "PROGRAM", env = "TTA_CLANG", help_heading = C_HEADING)]
+    pub clang: Option<PathBuf>,
+    /// Keep a global in memory, and assume nothing of its contents
+    #[arg(long, value_name = "NAME", help_heading = C_HEADING)]
+    pub keep: Vec<String>,
+    /// Where the data starts [default: the lowest address but 0]
+    #[arg(long, value_name = "ADDRESS", value_parser = unsigned, help_heading = C_HEADING)]
+    pub data_start: Option<u64>,
+    /// The address that the stack grows down from [default: the end of the memory]
+    #[arg(long, value_name = "ADDRESS", value_parser = unsigned, help_heading = C_HEADING)]
+    pub stack_top: Option<u64>,
+    /// The bytes for malloc and variable-length arrays [default: 3/4 of what the data leaves]
+    #[arg(long, value_name = "BYTES", value_parser = unsigned, help_heading = C_HEADING)]
+    pub heap_size: Option<u64>,
+}
+
+const C_HEADING: &str = "For C and LLVM IR";
+
+fn unsigned(text: &str) -> Result<u64, &'static str> {
+    adf::parse_integer(text)
+        .and_then(|number| number.try_into().ok())
+        .ok_or("it is not a number, such as 4096 or 0x1000")
 }
 
 #[derive(Args)]
 pub struct Check {
-    /// A .tta or .tceasm file
-    pub program: Option<PathBuf>,
+    /// A .tta or .tceasm file, or any number of .c and .ll files
+    pub program: Vec<PathBuf>,
     #[command(flatten)]
     pub machine: MachineChoice,
     #[command(flatten)]
@@ -72,8 +110,9 @@ pub struct Check {
 
 #[derive(Args)]
 pub struct Schedule {
-    /// A .tta or .tceasm file
-    pub program: PathBuf,
+    /// A .tta or .tceasm file, or any number of .c and .ll files
+    #[arg(required = true)]
+    pub program: Vec<PathBuf>,
     #[command(flatten)]
     pub machine: MachineChoice,
     #[command(flatten)]
@@ -103,8 +142,9 @@ pub struct Reorg {
 #[derive(Args)]
 #[command(after_help = "WHERE is the name of some data, or MEMORY:ADDRESS, or MEMORY:ADDRESS+COUNT.")]
 pub struct Run {
-    /// A .tta or .tceasm file
-    pub program: PathBuf,
+    /// A .tta or .tceasm file, or any number of .c and .ll files
+    #[arg(required = true)]
+    pub program: Vec<PathBuf>,
     #[command(flatten)]
     pub machine: MachineChoice,
     #[command(flatten)]

@@ -15,6 +15,32 @@ pub struct Source {
     pub text: String,
 }
 
+/// The files that the lines of a program count in.
+#[derive(Clone, Debug)]
+pub struct Sources(pub Vec<Source>);
+
+impl Sources {
+    pub fn blame(&self, problem: Diagnostic) -> anyhow::Error {
+        let file = match problem.location {
+            Location::Line(line) => self.0.get(line.file as usize),
+            _ => self.0.first(),
+        };
+        file.map_or_else(|| problem.clone().into(), |source| source.blame(problem.clone()))
+    }
+}
+
+/// The errors of another program, as it wrote them.
+#[derive(Debug)]
+pub struct Verbatim(pub String);
+
+impl fmt::Display for Verbatim {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(self.0.trim_end())
+    }
+}
+
+impl std::error::Error for Verbatim {}
+
 /// Problems in one source.
 #[derive(Debug)]
 struct Problems(Source, Diagnostics);
@@ -38,9 +64,9 @@ impl Source {
             Location::Bytes(bytes) => {
                 Some(self.text.floor_char_boundary(bytes.start)..self.text.floor_char_boundary(bytes.end))
             }
-            Location::Line(number) => {
+            Location::Line(line) => {
                 let mut lines = self.text.split_inclusive('\n');
-                let start: usize = lines.by_ref().take(*number as usize - 1).map(str::len).sum();
+                let start: usize = lines.by_ref().take(line.number as usize - 1).map(str::len).sum();
                 let line = lines.next()?.trim_end();
                 Some(start + line.len() - line.trim_start().len()..start + line.len())
             }
@@ -78,6 +104,9 @@ fn with_help<'a>(group: Group<'a>, problem: &Diagnostic) -> Group<'a> {
 }
 
 pub fn print(error: &anyhow::Error) {
+    if error.is::<Verbatim>() {
+        return say(&printable(&error.to_string()));
+    }
     let groups = match (error.downcast_ref(), error.downcast_ref::<Diagnostic>()) {
         (Some(Problems(source, problems)), _) => problems.0.iter().map(|problem| source.group(problem)).collect(),
         (None, Some(problem)) => vec![with_help(headline(&format!("{error:#}")), problem)],

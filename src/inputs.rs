@@ -7,10 +7,12 @@ use adf::{Diagnostic, Library, Machine};
 use anyhow::Result;
 use itertools::Itertools;
 use tta_asm::{Code, Program};
+use tta_compile::Loop;
 use tta_ir::Module;
 
 use crate::arguments::{Compiling, Operations};
-use crate::diagnostics::Source;
+use crate::c;
+use crate::diagnostics::{Source, Sources};
 use crate::files::{self, Files, LARGEST_MACHINE, LARGEST_PROGRAM};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -81,10 +83,11 @@ pub fn load_machine(files: &mut Files, path: &Path, operations: &Operations) -> 
 
 /// A program that is ready to run.
 pub struct Loaded {
-    pub source: Source,
+    pub sources: Sources,
     pub program: Program,
     /// What it was compiled from, unless it came scheduled.
     pub module: Option<Module>,
+    pub loops: Vec<Loop>,
     pub compile_time: Duration,
 }
 
@@ -99,27 +102,57 @@ pub fn read_program(files: &mut Files, path: &Path, machine: &Machine) -> Result
     Ok((source, code))
 }
 
-pub fn load_program(files: &mut Files, path: &Path, machine: &Machine, compiling: &Compiling) -> Result<Loaded> {
+/// `places` are the variables that will be read or written from outside.
+pub fn load_program(
+    files: &mut Files,
+    paths: &[PathBuf],
+    machine: &Machine,
+    compiling: &Compiling,
+    places: &[&str],
+) -> Result<Loaded> {
     let start = Instant::now();
-    let (source, code) = read_program(files, path, machine)?;
-    let (program, module) = match code {
-        Code::Scheduled(program) => {
-            check_register_limit(machine, &program, compiling.regs).map_err(|error| source.blame(error))?;
-            (program, None)
-        }
-        Code::Sequential(sequential) => {
-            let module = tta_ir::lift(machine, &sequential).map_err(|errors| source.blame(errors))?;
-            let options = tta_compile::Options {
-                registers: compiling.regs,
-                bypass: !compiling.no_bypass,
-                reorganize: !compiling.no_reorg,
-            };
-            let compiled = tta_compile::compile(machine, &module, &options)
-                .map_err(|error| source.blame(Diagnostic::from(error)))?;
-            (Program { source: Some(source.name.clone()), ..compiled.program }, Some(module))
+    let (mut module, sources) = match (paths, paths.iter().find(|path| !c::is_c_or_ir(path))) {
+        (_, None) => c::load(files, paths, machine, compiling, places)?,
+        ([path], _) => match read_move_code(files, path, machine, compiling)? {
+            (source, Code::Scheduled(program)) => {
+                let (sources, compile_time) = (source.of_lines(&program), start.elapsed());
+                return Ok(Loaded { sources, program, module: None, loops: Vec::new(), compile_time });
+            }
+            (source, Code::Sequential(sequential)) => {
+                let module = tta_ir::lift(machine, &sequential).map_err(|errors| source.blame(errors))?;
+                (Module { sources: vec![source.name.clone()], ..module }, Sources(vec![source]))
+            }
+        },
+        (_, Some(other)) => {
+            let error = Diagnostic::new(format!("`{}` cannot be linked with other files", other.display()));
+            return Err(error.help("a program is one file of move code, or any number of `.c` and `.ll` files").into());
         }
     };
-    Ok(Loaded { source, program, module, compile_time: start.elapsed() })
+    let options = tta_compile::Options {
+        registers: compiling.regs,
+        bypass: !compiling.no_bypass,
+        reorganize: !compiling.no_reorg,
+        balance: !compiling.no_balance,
+    };
+    let compiled = tta_compile::compile(machine, &module, &options).map_err(|error| sources.blame(error.into()))?;
+    compiled.place_functions(machine, &mut module);
+    let loops = compiled.loops(machine);
+    Ok(Loaded { sources, program: compiled.program, module: Some(module), loops, compile_time: start.elapsed() })
+}
+
+fn read_move_code(files: &mut Files, path: &Path, machine: &Machine, compiling: &Compiling) -> Result<(Source, Code)> {
+    ProgramFormat::of(path)
+        .map_err(|error| error.help("end move code in `.tta` or `.tceasm`, C in `.c`, and LLVM IR in `.ll`"))?;
+    let c = &compiling.c;
+    if c.data_start.or(c.stack_top).or(c.heap_size).is_some() {
+        let error = Diagnostic::new("`--data-start`, `--stack-top` and `--heap-size` lay out C, and this is move code");
+        return Err(error.help("place its data with `at`; the stack takes the largest gap").into());
+    }
+    let (source, code) = read_program(files, path, machine)?;
+    if let Code::Scheduled(program) = &code {
+        check_register_limit(machine, program, compiling.regs).map_err(|error| source.blame(error))?;
+    }
+    Ok((source, code))
 }
 
 fn check_register_limit(machine: &Machine, program: &Program, limit: Option<usize>) -> Result<(), Diagnostic> {
@@ -135,11 +168,15 @@ fn check_register_limit(machine: &Machine, program: &Program, limit: Option<usiz
 }
 
 impl Source {
-    /// The text that the lines of `program` count in. One that is not at hand keeps just its name.
-    pub fn of_lines(&self, program: &Program) -> Source {
-        match &program.source {
-            Some(name) if *name != self.name => Source { name: name.clone(), text: String::new() },
-            _ => self.clone(),
-        }
+    /// The texts that the lines of `program` count in. One that is not at hand keeps just its name.
+    pub fn of_lines(&self, program: &Program) -> Sources {
+        let source = |name: &String| {
+            if *name == self.name { self.clone() } else { Source { name: name.clone(), text: String::new() } }
+        };
+        Sources(if program.sources.is_empty() {
+            vec![self.clone()]
+        } else {
+            program.sources.iter().map(source).collect()
+        })
     }
 }

@@ -1,6 +1,7 @@
 //! The `tta` command line: arguments, files, diagnostics and exit statuses.
 
 mod arguments;
+mod c;
 mod commands;
 mod diagnostics;
 mod files;

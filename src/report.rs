@@ -5,7 +5,7 @@ use std::time::Duration;
 use adf::{Machine, Storage, counted};
 use itertools::Itertools;
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use tta_sim::Simulator;
 
 use crate::inputs::Loaded;
@@ -26,6 +26,7 @@ pub struct Report {
     gpr_used: usize,
     peak_gpr: usize,
     registers: Map<String, Value>,
+    loops: Vec<Value>,
     jit_cycles: u64,
     compile_seconds: f64,
     simulate_seconds: f64,
@@ -62,6 +63,7 @@ impl Report {
             registers: registers
                 .map(|register| (machine.name_of(register), simulator.value(register).into()))
                 .collect(),
+            loops: loops(loaded),
             jit_cycles: simulator.translated_cycles(),
             compile_seconds: loaded.compile_time.as_secs_f64(),
             simulate_seconds: simulate_time.as_secs_f64(),
@@ -80,6 +82,20 @@ impl Report {
         ];
         lines.iter().map(|(name, figures)| format!("{name:<18}{figures}")).join("\n")
     }
+}
+
+pub fn loops(loaded: &Loaded) -> Vec<Value> {
+    let figures = |it: &tta_compile::Loop| {
+        json!({
+            "function": it.function,
+            "file": loaded.program.sources.get(it.line.file as usize),
+            "line": it.line.number,
+            "operations": it.operations,
+            "critical_path": it.critical_path,
+            "cycles": it.cycles,
+        })
+    };
+    loaded.loops.iter().map(figures).collect()
 }
 
 pub fn to_json(figures: &impl Serialize) -> Vec<u8> {

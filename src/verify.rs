@@ -19,6 +19,7 @@ pub fn compare(
 ) -> Result<(), String> {
     // Far more steps than these cycles could have run, so that only a real loop runs out.
     let fuel = (simulator.cycle() + 1000).saturating_mul(16 * machine.buses.len() as u64);
+    reference.input = simulator.input().to_vec().into_iter();
     let exit_code =
         reference.run(Some(fuel)).map_err(|failure| format!("the reference interpreter stopped: {failure}"))?;
     if output != reference.output {
@@ -31,6 +32,7 @@ pub fn compare(
         return Err(format!("the exit code is {}, and should be {exit_code}", simulator.exit_code()));
     }
 
+    let has_locals = reference.has_locals();
     let in_stack = |space, address| {
         program.stack.is_some_and(|stack| stack.space == space && (stack.limit..stack.top).contains(&address))
     };
@@ -39,14 +41,15 @@ pub fn compare(
         .iter()
         .flat_map(|(space, pages)| pages.touched().map(move |(address, cell)| (space, address, cell)));
     let touched = touched.filter(|&(space, address, cell)| {
-        machine.spaces[space].contains(address, 1) && (cell != 0 || !in_stack(space, address))
+        machine.spaces[space].contains(address, 1) && (cell != 0 && !has_locals || !in_stack(space, address))
     });
     let declared = program.data.values().filter(|datum| datum.size <= LARGEST_SWEEP).flat_map(|datum| {
         (0..datum.size)
             .map(|offset| datum.address + offset)
             .map(|address| (datum.space, address, reference.memories[datum.space].get(address)))
     });
-    match declared.chain(touched).find(|&(space, address, cell)| simulator.read_memory(space, address) != cell) {
+    let mut settled = declared.chain(touched).filter(|&(space, address, _)| !reference.is_vague(space, address));
+    match settled.find(|&(space, address, cell)| simulator.read_memory(space, address) != cell) {
         Some((space, address, cell)) => {
             let (name, found) = (&machine.spaces[space].name, simulator.read_memory(space, address));
             Err(format!("`{name}:{address:#x}` holds {found:#x}, and should hold {cell:#x}"))

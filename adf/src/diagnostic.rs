@@ -5,12 +5,26 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
+/// A line in one of the files that a program was made from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Line {
+    /// An index into the program's list of sources.
+    pub file: u32,
+    /// Counted from 1; 0 stands for code that no line asked for.
+    pub number: u32,
+}
+
+impl From<u32> for Line {
+    fn from(number: u32) -> Self {
+        Self { file: 0, number }
+    }
+}
+
 /// Where in its source text a problem lies.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Location {
     Bytes(Range<usize>),
-    /// Counted from 1.
-    Line(u32),
+    Line(Line),
     WholeFile,
 }
 
@@ -71,9 +85,9 @@ impl Diagnostic {
         self.at(start..start + pair.as_str().trim_end().len())
     }
 
-    /// Line 0 stands for code that no line of the source asked for.
-    pub fn at_line(self, line: u32) -> Self {
-        Self { location: if line == 0 { Location::WholeFile } else { Location::Line(line) }, ..self }
+    pub fn at_line(self, line: impl Into<Line>) -> Self {
+        let line = line.into();
+        Self { location: if line.number == 0 { Location::WholeFile } else { Location::Line(line) }, ..self }
     }
 
     pub fn help(self, help: impl Into<String>) -> Self {
@@ -84,7 +98,7 @@ impl Diagnostic {
     pub fn line(&self, source: &str) -> Option<usize> {
         match &self.location {
             Location::Bytes(bytes) => Some(1 + source.bytes().take(bytes.start).filter(|&byte| byte == b'\n').count()),
-            Location::Line(line) => Some(*line as usize),
+            Location::Line(line) => Some(line.number as usize),
             Location::WholeFile => None,
         }
     }

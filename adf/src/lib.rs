@@ -31,7 +31,7 @@ mod xml;
 
 pub use builtin::{BUILT_IN_MACHINES, DEFAULT_MACHINE, built_in_machine, built_in_yaml};
 pub use bus_set::BusSet;
-pub use diagnostic::{Diagnostic, Diagnostics, Location, check_nesting, counted, near_miss};
+pub use diagnostic::{Diagnostic, Diagnostics, Line, Location, check_nesting, counted, near_miss};
 pub use machine::*;
 pub use number::parse_integer;
 pub use operation::Library;

@@ -17,9 +17,9 @@ pub(crate) fn check(arguments: &Check) -> Result<Exit> {
     let mut files = Files::default();
     let machine = load_machine(&mut files, &arguments.machine.machine, &arguments.machine.operations)?;
     let name = arguments.machine.machine.display();
-    say(&printable(&match &arguments.program {
+    say(&printable(&match arguments.program.first() {
         Some(path) => {
-            let loaded = load_program(&mut files, path, &machine, &arguments.compiling)?;
+            let loaded = load_program(&mut files, &arguments.program, &machine, &arguments.compiling, &[])?;
             format!("`{}` runs on `{name}`, as {} instructions", path.display(), loaded.program.instructions.len())
         }
         None => format!("`{name}` is a valid machine"),
@@ -30,11 +30,15 @@ pub(crate) fn check(arguments: &Check) -> Result<Exit> {
 pub(crate) fn schedule(arguments: &Schedule) -> Result<Exit> {
     let mut files = Files::default();
     let machine = load_machine(&mut files, &arguments.machine.machine, &arguments.machine.operations)?;
-    let loaded = load_program(&mut files, &arguments.program, &machine, &arguments.compiling)?;
+    let loaded = load_program(&mut files, &arguments.program, &machine, &arguments.compiling, &[])?;
     arguments.report.iter().try_for_each(|path| files.check_output(path))?;
     write_program(&files, arguments.output.as_deref(), &machine, &loaded.program)?;
     if let Some(path) = &arguments.report {
-        let figures = json!({ "instructions": loaded.program.instructions.len(), "compile_seconds": loaded.compile_time.as_secs_f64() });
+        let figures = json!({
+            "instructions": loaded.program.instructions.len(),
+            "loops": report::loops(&loaded),
+            "compile_seconds": loaded.compile_time.as_secs_f64(),
+        });
         files.write(path, &report::to_json(&figures))?;
     }
     Ok(Exit::Success)

@@ -11,7 +11,7 @@ use tta_ir::Interpreter;
 use tta_sim::{Engine, Simulator, Status};
 
 use crate::arguments::{self, Run};
-use crate::diagnostics::{self, say};
+use crate::diagnostics::{self, Source, say};
 use crate::files::Files;
 use crate::inputs::{load_machine, load_program};
 use crate::regions::Region;
@@ -21,13 +21,17 @@ use crate::{Exit, verify};
 pub(crate) fn run(arguments: &Run) -> Result<Exit> {
     let mut files = Files::default();
     let machine = load_machine(&mut files, &arguments.machine.machine, &arguments.machine.operations)?;
-    let loaded = load_program(&mut files, &arguments.program, &machine, &arguments.compiling)?;
+    let places =
+        arguments.load.iter().chain(&arguments.set).chain(&arguments.dump).filter_map(|text| text.split('=').next());
+    let names: Vec<&str> = places.filter(|place| !place.contains(':')).collect();
+    let loaded = load_program(&mut files, &arguments.program, &machine, &arguments.compiling, &names)?;
     let program = &loaded.program;
     let mut reference =
         loaded.module.as_ref().filter(|_| arguments.verify).map(|module| Interpreter::new(&machine, module));
     if arguments.verify && reference.is_none() {
         let error = Diagnostic::new("scheduled code has no unscheduled program to be verified against");
-        return Err(loaded.source.blame(error.help("leave out `--verify`, or give the sequential source")));
+        let source = Source { name: arguments.program[0].display().to_string(), text: String::new() };
+        return Err(source.blame(error.help("leave out `--verify`, or give the sequential source")));
     }
     let contents = initial_contents(arguments, &mut files, &machine, program)?;
     let dumps = dumps(arguments, &files, &machine, program)?;
@@ -35,6 +39,7 @@ pub(crate) fn run(arguments: &Run) -> Result<Exit> {
 
     let start = Instant::now();
     let mut simulator = Simulator::new(&machine, program, engine(arguments.engine));
+    simulator.set_input(io::stdin());
     for (region, cells) in contents {
         reference.iter_mut().for_each(|reference| reference.memories[region.space].set_all(region.address, &cells));
         simulator.write_memory(region.space, region.address, cells);
@@ -43,7 +48,7 @@ pub(crate) fn run(arguments: &Run) -> Result<Exit> {
     let status =
         match simulator.run(arguments.max_cycles, &mut output).and_then(|status| output.flush().map(|()| status)) {
             Err(error) if error.kind() == io::ErrorKind::BrokenPipe => return Ok(Exit::Failed),
-            result => result.context("cannot write the program's output")?,
+            result => result.context("cannot read the program's input or write its output")?,
         };
     let elapsed = start.elapsed();
     if output.last != b'\n' {
@@ -61,9 +66,7 @@ pub(crate) fn run(arguments: &Run) -> Result<Exit> {
             "limit",
             Some(anyhow!("the run reached its limit of {} cycles, at address {}", simulator.cycle(), simulator.pc())),
         ),
-        Status::Faulted(fault) => {
-            ("fault", Some(loaded.source.of_lines(program).blame(fault.explain(&machine, program))))
-        }
+        Status::Faulted(fault) => ("fault", Some(loaded.sources.blame(fault.explain(&machine, program)))),
     };
     for (text, region, file) in dumps {
         match file {

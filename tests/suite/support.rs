@@ -45,7 +45,7 @@ pub fn assemble(machine: &Machine, text: &str) -> Program {
 
 /// Both text forms must read back as the program that was printed.
 pub fn check_printing(machine: &Machine, program: &Program) {
-    let program = Program { source: Some("source file.tta".to_owned()), ..program.clone() };
+    let program = Program { sources: vec!["source file.tta".to_owned()], ..program.clone() };
     let text = tta_asm::write_tta(machine, &program);
     assert!(assemble(machine, &text) == program, "reading back changed:\n{text}");
     let text = tta_asm::write_tceasm(machine, &program).unwrap();

@@ -47,7 +47,7 @@ pub(crate) fn coalesce(function: &mut Function) {
             step.uses_mut().for_each(|temp| *temp = merged.find(*temp));
             step.outputs.iter_mut().for_each(|temp| *temp = merged.find(*temp));
         }
-        block.exit.operand_mut().into_iter().for_each(|temp| *temp = merged.find(*temp));
+        block.exit.uses_mut().for_each(|temp| *temp = merged.find(*temp));
         block.steps.retain(|step| step.as_copy().is_none_or(|(from, to)| from != Operand::Temp(to)));
     }
 }

@@ -1,12 +1,14 @@
 //! A function out of SSA form: blocks of steps over temporaries, in their final order.
 
-use adf::Register;
+use std::sync::Arc;
+
+use adf::{Line, Register};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tta_asm::VariableId;
+use tta_asm::{Role, VariableId};
 use tta_ir::FunctionId;
-use tta_sched::{Action, Condition, Home, Operand, Temp, TempInfo, Temps};
+use tta_sched::{Action, Condition, Home, Operand, Operator, Temp, TempInfo, Temps};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct BlockId(u32);
@@ -21,13 +23,15 @@ impl BlockId {
 #[derive(Clone, Debug)]
 pub struct Function {
     pub(crate) id: FunctionId,
-    pub(crate) line: u32,
+    pub(crate) line: Line,
     pub(crate) blocks: PrimaryMap<BlockId, Block>,
     pub(crate) temps: Temps,
     /// The temporary to spill when this one finds no register. Spill code itself has none.
     pub(crate) origins: SecondaryMap<Temp, Option<Temp>>,
     /// The most arguments or results that one of its calls passes in the frame.
     pub(crate) outgoing: u32,
+    /// In addressable units.
+    pub(crate) locals: u32,
     fixed: FxHashMap<Register, Temp>,
     slots: FxHashMap<Temp, u32>,
 }
@@ -38,7 +42,7 @@ pub(crate) struct Block {
     pub begins: Option<tta_ir::BlockId>,
     pub steps: Vec<Step>,
     pub exit: Exit,
-    pub line: u32,
+    pub line: Line,
     /// How many loops hold it.
     pub depth: u32,
 }
@@ -50,6 +54,8 @@ pub(crate) enum Work {
     Machine(Action),
     Load(Slot),
     Store(Slot),
+    /// The address at this offset among the locals.
+    Local(i32),
 }
 
 impl From<Action> for Work {
@@ -58,7 +64,7 @@ impl From<Action> for Work {
     }
 }
 
-/// A word in the frame. From the stack pointer up: outgoing, spills, and the caller's outgoing.
+/// A word in the frame. From the stack pointer up: outgoing, spills, locals, and the caller's outgoing.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Slot {
     Outgoing(u32),
@@ -71,9 +77,11 @@ pub(crate) enum Exit {
     Jump(BlockId),
     /// Falls to the next block if the condition fails.
     Branch(Condition, BlockId),
+    /// The same by an operation, which gets these inputs and then the target.
+    BranchBy(Arc<Operator>, Vec<Operand>, BlockId),
     /// Comes back to the next block, with every register lost but the results.
     Call {
-        callee: FunctionId,
+        callee: Operand,
         arguments: Vec<Temp>,
         results: Vec<Temp>,
     },
@@ -82,33 +90,47 @@ pub(crate) enum Exit {
         link: Operand,
     },
     /// Ends the program.
-    Halt(Vec<Temp>),
+    Halt(Vec<Temp>, Role),
 }
 
 impl Exit {
     /// What must still be in its register when the block has ended.
     pub fn passed(&self) -> &[Temp] {
         match self {
-            Self::Call { arguments: temps, .. } | Self::Return { results: temps, .. } | Self::Halt(temps) => temps,
-            Self::Jump(_) | Self::Branch(..) => &[],
+            Self::Call { arguments: temps, .. } | Self::Return { results: temps, .. } | Self::Halt(temps, _) => temps,
+            Self::Jump(_) | Self::Branch(..) | Self::BranchBy(..) => &[],
         }
     }
 
     /// What the jump itself reads.
-    pub fn operand_mut(&mut self) -> Option<&mut Temp> {
-        match self {
-            Self::Branch(Condition { test: temp, .. }, _) | Self::Return { link: Operand::Temp(temp), .. } => {
-                Some(temp)
+    pub fn uses(&self) -> impl Iterator<Item = Temp> {
+        let (test, operands) = match self {
+            Self::Branch(condition, _) => (Some(condition.test), &[][..]),
+            Self::BranchBy(_, inputs, _) => (None, &inputs[..]),
+            Self::Call { callee: operand, .. } | Self::Return { link: operand, .. } => {
+                (None, std::slice::from_ref(operand))
             }
-            _ => None,
-        }
+            Self::Jump(_) | Self::Halt(..) => (None, &[][..]),
+        };
+        operands.iter().filter_map(|operand| operand.temp()).chain(test)
     }
 
-    pub fn operand(&self) -> Option<Temp> {
-        match *self {
-            Self::Branch(Condition { test: temp, .. }, _) | Self::Return { link: Operand::Temp(temp), .. } => {
-                Some(temp)
+    pub fn uses_mut(&mut self) -> impl Iterator<Item = &mut Temp> {
+        let (test, operands) = match self {
+            Self::Branch(condition, _) => (Some(&mut condition.test), &mut [][..]),
+            Self::BranchBy(_, inputs, _) => (None, &mut inputs[..]),
+            Self::Call { callee: operand, .. } | Self::Return { link: operand, .. } => {
+                (None, std::slice::from_mut(operand))
             }
+            Self::Jump(_) | Self::Halt(..) => (None, &mut [][..]),
+        };
+        operands.iter_mut().filter_map(Operand::temp_mut).chain(test)
+    }
+
+    /// The block that it names.
+    pub fn target_mut(&mut self) -> Option<&mut BlockId> {
+        match self {
+            Self::Jump(target) | Self::Branch(_, target) | Self::BranchBy(.., target) => Some(target),
             _ => None,
         }
     }
@@ -116,9 +138,9 @@ impl Exit {
     pub fn successors(&self, block: BlockId) -> SmallVec<[BlockId; 2]> {
         match *self {
             Self::Jump(target) => SmallVec::from_slice(&[target]),
-            Self::Branch(_, target) => SmallVec::from([target, block.next()]),
+            Self::Branch(_, target) | Self::BranchBy(.., target) => SmallVec::from([target, block.next()]),
             Self::Call { .. } => SmallVec::from_slice(&[block.next()]),
-            Self::Return { .. } | Self::Halt(_) => SmallVec::new(),
+            Self::Return { .. } | Self::Halt(..) => SmallVec::new(),
         }
     }
 }
@@ -156,16 +178,14 @@ impl Uses for Step {
     }
 
     fn uses_mut(&mut self) -> impl Iterator<Item = &mut Temp> {
-        let inputs =
-            self.inputs.iter_mut().filter_map(|input| if let Operand::Temp(temp) = input { Some(temp) } else { None });
-        inputs.chain(self.guard.as_mut().map(|guard| &mut guard.test))
+        self.inputs.iter_mut().filter_map(Operand::temp_mut).chain(self.guard.as_mut().map(|guard| &mut guard.test))
     }
 }
 
 impl Function {
-    pub(crate) fn new(id: FunctionId, line: u32) -> Self {
+    pub(crate) fn new(id: FunctionId, line: Line, locals: u32) -> Self {
         let (blocks, temps, origins, fixed, slots) = Default::default();
-        Self { id, line, blocks, temps, origins, outgoing: 0, fixed, slots }
+        Self { id, line, blocks, temps, origins, outgoing: 0, locals, fixed, slots }
     }
 
     pub fn block_ids(&self) -> impl Iterator<Item = BlockId> + use<> {
@@ -221,7 +241,7 @@ impl Function {
         let mut traffic = SecondaryMap::new();
         for block in self.blocks.values() {
             let temps = block.steps.iter().flat_map(|step| step.uses().chain(step.outputs.iter().copied()));
-            temps.chain(block.exit.operand()).for_each(|temp| traffic[temp] += block.weight());
+            temps.chain(block.exit.uses()).for_each(|temp| traffic[temp] += block.weight());
         }
         traffic
     }

@@ -6,9 +6,9 @@
 
 use std::sync::Arc;
 
-use adf::{Diagnostic, Register, SpaceId, Width};
-use itertools::Itertools;
-use tta_asm::{Data, Stack};
+use adf::{Diagnostic, Register, Width};
+use tta_asm::Stack;
+use tta_ir::{Function, Module};
 use tta_sched::{Guards, Operator, Target};
 
 const MOST_ARGUMENT_REGISTERS: usize = 4;
@@ -69,6 +69,8 @@ pub struct Frames {
     pub stack: Stack,
     /// The addressable units that a word takes.
     pub slot_size: u32,
+    /// Every frame has a multiple of this many slots.
+    pub(crate) alignment: u32,
     pub(crate) load: Arc<Operator>,
     pub(crate) store: Arc<Operator>,
     pub(crate) is_indexed: bool,
@@ -98,8 +100,8 @@ pub(crate) enum Form {
 }
 
 impl<'a> Convention<'a> {
-    pub fn new(mut target: Target<'a>, data: &Data, with_stack: bool) -> Result<Self, Diagnostic> {
-        let frames = with_stack.then(|| frames(&mut target, data)).transpose()?;
+    pub fn new(mut target: Target<'a>, module: &Module, with_stack: bool) -> Result<Self, Diagnostic> {
+        let frames = with_stack.then(|| frames(&mut target, module)).transpose()?;
         let main = &target.registers[target.main_file()];
         let registers = main[..main.len().saturating_sub(WORKING_REGISTERS).clamp(1, MOST_ARGUMENT_REGISTERS)].to_vec();
         let jump = target.standard("jump", None);
@@ -154,7 +156,7 @@ fn branch(target: &Target, jump: Option<&Arc<Operator>>, inverted: bool) -> Opti
         .or_else(|| by_operation(if inverted { "beq" } else { "bne" }, true, Form::ComparesWithZero))
 }
 
-fn frames(target: &mut Target, data: &Data) -> Result<Frames, Diagnostic> {
+fn frames(target: &mut Target, module: &Module) -> Result<Frames, Diagnostic> {
     let lacking = |what: String| {
         Diagnostic::new(format!(
             "the program needs a stack, for calls or for values that outnumber the registers, but the machine has no {what}"
@@ -172,30 +174,14 @@ fn frames(target: &mut Target, data: &Data) -> Result<Frames, Diagnostic> {
         .ok_or_else(|| {
             lacking(format!("{}-bit load and store", target.word)).help("add them to a unit, or add registers")
         })?;
-    let (limit, top) = largest_gap(target, data, space, slot_size.into());
+    let unit = if module.has_locals() { Function::LOCALS_ALIGNMENT } else { slot_size };
+    let top = module.stack.end / u64::from(unit) * u64::from(unit);
     Ok(Frames {
-        stack: Stack { pointer, space, limit, top },
+        stack: Stack { pointer, space, limit: module.stack.start.next_multiple_of(unit.into()).min(top), top },
+        alignment: unit / slot_size,
         slot_size,
         is_indexed: load.name.starts_with('a'),
         load,
         store,
     })
-}
-
-/// The longest stretch of `space` that holds no data, with both ends aligned and within a word.
-fn largest_gap(target: &Target, data: &Data, space: SpaceId, alignment: u64) -> (u64, u64) {
-    let described = &target.machine.spaces[space];
-    let end = described.last.saturating_add(1).min(target.word.mask());
-    let taken = data
-        .values()
-        .filter(|datum| datum.space == space)
-        .flat_map(|datum| [datum.address, datum.address.saturating_add(datum.size)]);
-    let gaps = [described.first.max(1)].into_iter().chain(taken).chain([end]).tuples();
-    let aligned = gaps.map(|(start, stop): (u64, u64)| {
-        (start.min(end).div_ceil(alignment).saturating_mul(alignment), stop.min(end) / alignment * alignment)
-    });
-    aligned
-        .map(|(limit, top)| (limit.min(top), top))
-        .max_by_key(|&(limit, top)| top - limit)
-        .expect("there is always a last gap")
 }

@@ -3,8 +3,9 @@
 
 use std::sync::Arc;
 
-use adf::Diagnostic;
+use adf::{Diagnostic, Line};
 use cranelift_entity::EntityRef;
+use tta_asm::Role;
 use tta_sched::{Action, Condition, Operand, Operator, Step, Temp};
 
 use crate::code::{self, BlockId, Exit, Function, Slot, Work};
@@ -19,9 +20,14 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
-    pub fn of(function: &Function) -> Self {
-        let spills = function.spill_count() as u32;
-        Self { outgoing: function.outgoing, size: function.outgoing + spills }
+    pub fn of(convention: &Convention, function: &Function) -> Result<Self, Refusal> {
+        let words = function.outgoing + function.spill_count() as u32;
+        let size = match &convention.frames {
+            Some(frames) => (words + function.locals / frames.slot_size).next_multiple_of(frames.alignment),
+            None if words + function.locals == 0 => 0,
+            None => return Err(Refusal::NeedsStack),
+        };
+        Ok(Self { outgoing: function.outgoing, size })
     }
 
     fn index(self, slot: Slot) -> u32 {
@@ -42,7 +48,7 @@ pub(crate) struct Emitter<'a> {
     pub is_first: bool,
     pub is_last: bool,
     pub steps: Vec<Step>,
-    pub line: u32,
+    pub line: Line,
 }
 
 impl<'a> Emitter<'a> {
@@ -59,9 +65,13 @@ impl<'a> Emitter<'a> {
             self.line = self.function.line;
             self.prologue()?;
         }
-        for code::Step { action, inputs, outputs, guard, line } in std::mem::take(&mut self.function.blocks[id].steps) {
+        for code::Step { action, mut inputs, outputs, guard, line } in
+            std::mem::take(&mut self.function.blocks[id].steps)
+        {
             self.line = line;
+            inputs.iter_mut().for_each(|input| *input = self.labels.resolve(*input));
             match action {
+                Work::Local(offset) => self.local(offset, &outputs)?,
                 Work::Machine(action) => self.push(Step { action, inputs, outputs, guard, line })?,
                 Work::Load(slot) => self.access(slot, |frames| &frames.load, &inputs, &outputs)?,
                 Work::Store(slot) => self.access(slot, |frames| &frames.store, &inputs, &outputs)?,
@@ -111,10 +121,19 @@ impl<'a> Emitter<'a> {
         Ok(self.push(Step::new(Action::FrameAccess(operator(frames).clone(), offset), &inputs, outputs, self.line))?)
     }
 
+    /// The locals lie at the top of the frame.
+    fn local(&mut self, offset: i32, outputs: &[Temp]) -> Result<(), Refusal> {
+        let (frames, pointer) = self.stack()?;
+        let offset = offset.wrapping_add_unsigned(self.frame.size * frames.slot_size - self.function.locals);
+        let add = required(&self.convention.arithmetic.add, "add", "to address the stack")?;
+        let inputs = [Operand::Temp(pointer), Operand::Constant(i64::from(offset).into())];
+        Ok(self.push(Step::new(Action::Operation(add.clone()), &inputs, outputs, self.line))?)
+    }
+
     fn prologue(&mut self) -> Result<(), Refusal> {
         if !self.is_first {
             return self.move_pointer(-1);
-        } else if self.convention.frames.is_none() && self.frame.size == 0 {
+        } else if self.convention.frames.is_none() {
             return Ok(());
         }
         let (frames, pointer) = self.stack()?;
@@ -149,21 +168,26 @@ impl<'a> Emitter<'a> {
         let jump = || required(&convention.jump, "jump", "for this control flow").cloned();
         let (action, target) = match self.function.blocks[id].exit.clone() {
             Exit::Jump(target) if target == id.next() => return Ok(()),
-            Exit::Halt(_) if self.is_last && id.next() == self.function.blocks.next_key() => {
+            Exit::Halt(_, Role::Plain) if self.is_last && id.next() == self.function.blocks.next_key() => {
                 return Ok(());
             }
             Exit::Jump(target) => (Action::Operation(jump()?), Operand::Constant(labels.block(function, target))),
-            Exit::Halt(_) => (Action::Operation(jump()?), Operand::Constant(labels.end())),
+            Exit::Halt(_, role) => (Action::Marked(jump()?, role), Operand::Constant(labels.end())),
             Exit::Branch(condition, target) => {
                 return Ok(self.branch(condition, Operand::Constant(labels.block(function, target)))?);
             }
+            Exit::BranchBy(operator, inputs, target) => {
+                let target = Operand::Constant(labels.block(function, target));
+                let inputs: Vec<_> = inputs.into_iter().map(|input| labels.resolve(input)).chain([target]).collect();
+                return Ok(self.push(Step::new(Action::Operation(operator), &inputs, &[], self.line))?);
+            }
             Exit::Call { callee, .. } => {
                 let call = required(&convention.call, "call", "for functions")?;
-                (Action::Operation(call.clone()), Operand::Constant(labels.block(callee, BlockId::new(0))))
+                (Action::Operation(call.clone()), labels.resolve(callee))
             }
             Exit::Return { link, .. } => {
                 self.move_pointer(1)?;
-                (Action::Return(jump()?), link)
+                (Action::Marked(jump()?, Role::Returns), link)
             }
         };
         Ok(self.push(Step::new(action, &[target], &[], self.line))?)

@@ -31,14 +31,15 @@ pub struct Span {
     pub target: Option<usize>,
 }
 
+/// Also tells `module` where its functions lie.
 pub fn link(
     convention: &Convention,
     labels: &Labels,
-    module: &Module,
+    module: &mut Module,
     functions: Vec<Scheduled>,
 ) -> Result<Linked, Refusal> {
     let mut program = Program {
-        data: module.data.clone(),
+        sources: module.sources.clone(),
         stack: convention.frames.as_ref().map(|frames| frames.stack),
         exit_code: convention.registers.first().copied().filter(|_| module.functions[module.entry].results > 0),
         ..Program::default()
@@ -68,14 +69,20 @@ pub fn link(
                 name: if id.index() == 0 { name.clone() } else { names.unique(format!("{name}_{label}")) },
                 address: start,
             });
-            let target =
-                if let Exit::Jump(target) | Exit::Branch(_, target) = block.exit { Some(target.index()) } else { None };
+            let target = if let Exit::Jump(target) | Exit::Branch(_, target) | Exit::BranchBy(.., target) = block.exit {
+                Some(target.index())
+            } else {
+                None
+            };
             blocks.push(Span { addresses: start..program.instructions.len(), begins: block.begins, target });
         }
         spans.push((function.id, blocks));
     }
     places.push(Label { name: EXIT_PROCEDURES[0].to_owned(), address: program.instructions.len() });
 
+    let addresses: Vec<_> = spans.iter().map(|(id, blocks)| (*id, blocks[0].addresses.start as u64)).collect();
+    module.place_functions(convention.target.machine, &addresses);
+    program.data = module.data.clone();
     resolve_labels(&mut program, places);
     number_variables(&mut program, module);
     check_size(convention, labels, &program)?;

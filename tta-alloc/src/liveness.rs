@@ -29,7 +29,7 @@ impl Liveness {
         let mut successors = function.successors();
         let (mut exposed, mut written) = (Vec::new(), Vec::new());
         for (id, block) in &function.blocks {
-            let mut reads: BTreeSet<Temp> = block.exit.passed().iter().copied().chain(block.exit.operand()).collect();
+            let mut reads: BTreeSet<Temp> = block.exit.passed().iter().copied().chain(block.exit.uses()).collect();
             let mut writes = FxHashSet::default();
             for step in block.steps.iter().rev() {
                 step.outputs.iter().for_each(|output| _ = reads.remove(output));
@@ -55,6 +55,6 @@ impl Liveness {
 
     /// What is live after the last step of a block, before its jump.
     pub fn before_exit(&self, function: &Function, block: BlockId) -> impl Iterator<Item = Temp> {
-        self.live_out[block].iter().copied().chain(function.blocks[block].exit.operand())
+        self.live_out[block].iter().copied().chain(function.blocks[block].exit.uses())
     }
 }

@@ -79,7 +79,7 @@ pub(crate) fn rename_results(function: &mut Function, liveness: &Liveness) -> Fx
             }
         }
         let block = &mut function.blocks[id];
-        block.exit.operand_mut().into_iter().for_each(|temp| *temp = names.get(temp).copied().unwrap_or(*temp));
+        block.exit.uses_mut().for_each(|temp| *temp = names.get(temp).copied().unwrap_or(*temp));
         block.steps = steps;
     }
     renamed

@@ -3,13 +3,12 @@
 //! Each block parameter gets a second temporary that only its incoming edges write. That makes the
 //! copies safe to place before a branch and in any order; coalescing then removes most of them.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use adf::{Diagnostic, Width};
+use adf::{Diagnostic, Line, Width};
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use itertools::Itertools;
-use tta_asm::{Constant, LabelId, Symbol};
+use tta_asm::{Constant, LabelId, Role, Symbol};
 use tta_ir::{self as ir, FunctionId, Module, OperationId, Terminator, ValueId};
 use tta_sched::{Action, Condition, Guards, Operand, Operator, Temp};
 
@@ -20,25 +19,14 @@ use crate::convention::{Convention, required};
 /// Longer blocks are cut, at the price of a few cycles, so that a spill in one part does not have the
 /// whole of them scheduled again.
 const LONGEST_BLOCK: usize = 1000;
+/// What a program that fails leaves as its exit code, for hardware, where nothing faults.
+const FAILURE_CODE: i64 = 1;
 
 /// The functions that the entry can reach, in their order in memory, starting with the entry.
 pub fn lower(convention: &Convention, module: &Module) -> Result<Vec<Function>, Diagnostic> {
-    let (mut reached, mut pending) = (BTreeSet::new(), vec![module.entry]);
-    while let Some(id) = pending.pop() {
-        pending.extend(reached.insert(id).then(|| callees(&module.functions[id])).into_iter().flatten());
-    }
     let mut operators = SecondaryMap::new();
-    let order = reached.into_iter().sorted_by_key(|&id| id != module.entry);
+    let order = module.reachable().into_iter().sorted_by_key(|&id| id != module.entry);
     order.map(|id| Lowerer::lower(convention, module, id, &mut operators)).collect()
-}
-
-fn callees(function: &ir::Function) -> impl Iterator<Item = FunctionId> {
-    let instructions = function.blocks.values().flat_map(|block| &block.instructions);
-    instructions.filter_map(
-        |instruction| {
-            if let ir::Action::Call(callee) = instruction.action { Some(callee) } else { None }
-        },
-    )
 }
 
 /// A label for every block of a program, and one for its end.
@@ -76,6 +64,16 @@ impl Labels {
         self.constant(self.first[function] + block.as_u32())
     }
 
+    /// `operand`, with the address of a function as a label.
+    pub(crate) fn resolve(&self, operand: Operand) -> Operand {
+        match operand {
+            Operand::Constant(constant) if let Some(function) = ir::function_at(constant) => {
+                Operand::Constant(self.block(function, BlockId::new(0)))
+            }
+            _ => operand,
+        }
+    }
+
     pub(crate) fn end(&self) -> Constant {
         self.constant(self.count)
     }
@@ -111,7 +109,7 @@ impl<'a> Lowerer<'a> {
         operators: &'a mut SecondaryMap<OperationId, Option<Arc<Operator>>>,
     ) -> Result<Function, Diagnostic> {
         let source = &module.functions[id];
-        let mut function = Function::new(id, source.line);
+        let mut function = Function::new(id, source.line, source.locals);
         let values = source.values.values().map(|&variable| function.temp(variable)).collect();
         let (arrivals, unresolved, steps) = Default::default();
         let link = Operand::ReturnAddress;
@@ -128,7 +126,7 @@ impl<'a> Lowerer<'a> {
             begins: None,
             steps,
         };
-        if id != module.entry && callees(source).next().is_some() {
+        if id != module.entry && source.instructions().any(ir::Instruction::is_call) {
             let saved = this.function.temp(None);
             this.steps.push(Step::copy(Operand::ReturnAddress, saved, source.line));
             this.link = Operand::Temp(saved);
@@ -141,7 +139,7 @@ impl<'a> Lowerer<'a> {
 
         let mut function = this.function;
         for block in this.unresolved {
-            if let Exit::Jump(target) | Exit::Branch(_, target) = &mut function.blocks[block].exit {
+            if let Some(target) = function.blocks[block].exit.target_mut() {
                 *target = starts[ir::BlockId::new(target.index())];
             }
         }
@@ -178,14 +176,11 @@ impl<'a> Lowerer<'a> {
         let guard = instruction.guard.map(|guard| Condition { test: self.test(guard.test), inverted: guard.inverted });
         match (instruction.action, guard) {
             (ir::Action::Operation(id), _) => {
-                let operator = match &mut self.operators[id] {
-                    Some(operator) => operator,
-                    unknown => unknown.insert(self.convention.target.operator(&self.module.operations[id])?),
+                let action = match self.operator(id)? {
+                    operator if instruction.is_volatile() => Action::Marked(operator, Role::Volatile),
+                    operator => Action::Operation(operator),
                 };
-                self.steps.push(Step {
-                    guard,
-                    ..Step::new(Action::Operation(operator.clone()).into(), &inputs, &outputs, line)
-                });
+                self.steps.push(Step { guard, ..Step::new(action.into(), &inputs, &outputs, line) });
             }
             (ir::Action::Select, Some(guard)) => {
                 let flips = !self.convention.can_guard(guard.inverted);
@@ -193,22 +188,36 @@ impl<'a> Lowerer<'a> {
                 self.steps.push(Step::copy(inputs[usize::from(!flips)], outputs[0], line));
                 self.steps.push(Step { guard, ..Step::copy(inputs[usize::from(flips)], outputs[0], line) });
             }
-            (ir::Action::Select, None) => unreachable!("a select has a guard"),
+            (ir::Action::Local(offset), _) => self.steps.push(Step::new(Work::Local(offset), &[], &outputs, line)),
             (ir::Action::Call(callee), _) => {
-                required(&self.convention.call, "call", "for functions")?;
-                let in_frame = inputs.len().max(outputs.len()).saturating_sub(self.convention.registers.len());
-                self.function.outgoing = self.function.outgoing.max(in_frame as u32);
-                let arguments = self.pass(&inputs, Slot::Outgoing, line);
-                let results =
-                    self.convention.registers.iter().take(outputs.len()).map(|&it| self.function.fixed(it)).collect();
-                self.close(Exit::Call { callee, arguments, results }, line);
-                self.receive(&instruction.outputs, Slot::Outgoing, line);
+                self.call(Operand::Constant(ir::address_of(callee)), &inputs, instruction)?
             }
+            (ir::Action::CallPointer, _) => self.call(inputs[0], &inputs[1..], instruction)?,
+            (action, _) => unreachable!("selection leaves no {action:?}, and a select has a guard"),
         }
         Ok(())
     }
 
-    fn terminator(&mut self, id: ir::BlockId, terminator: &Terminator, line: u32) -> Result<(), Diagnostic> {
+    fn operator(&mut self, id: OperationId) -> Result<Arc<Operator>, Diagnostic> {
+        Ok(match &mut self.operators[id] {
+            Some(operator) => operator.clone(),
+            unknown => unknown.insert(self.convention.target.operator(&self.module.operations[id])?).clone(),
+        })
+    }
+
+    fn call(&mut self, callee: Operand, inputs: &[Operand], call: &ir::Instruction) -> Result<(), Diagnostic> {
+        required(&self.convention.call, "call", "for functions")?;
+        let in_frame = inputs.len().max(call.outputs.len()).saturating_sub(self.convention.registers.len());
+        self.function.outgoing = self.function.outgoing.max(in_frame as u32);
+        let arguments = self.pass(inputs, Slot::Outgoing, call.line);
+        let results =
+            self.convention.registers.iter().take(call.outputs.len()).map(|&it| self.function.fixed(it)).collect();
+        self.close(Exit::Call { callee, arguments, results }, call.line);
+        self.receive(&call.outputs, Slot::Outgoing, call.line);
+        Ok(())
+    }
+
+    fn terminator(&mut self, id: ir::BlockId, terminator: &Terminator, line: Line) -> Result<(), Diagnostic> {
         match terminator {
             Terminator::Jump(edge) => self.jump(edge, line),
             Terminator::Return(results) => {
@@ -216,9 +225,27 @@ impl<'a> Lowerer<'a> {
                 let results = self.pass(&results, Slot::Incoming, line);
                 let is_entry = self.function.id == self.module.entry;
                 self.close(
-                    if is_entry { Exit::Halt(results) } else { Exit::Return { results, link: self.link } },
+                    if is_entry { Exit::Halt(results, Role::Plain) } else { Exit::Return { results, link: self.link } },
                     line,
                 );
+            }
+            Terminator::Exit(code) => {
+                let code = self.pass(&[self.operand(*code)], Slot::Incoming, line);
+                self.close(Exit::Halt(code, Role::Plain), line);
+            }
+            Terminator::Fail(failure) => {
+                // Everything before the failure must have happened, so none of it goes in the delay slots.
+                self.fall_through(line);
+                let code = self.pass(&[Operand::Constant(FAILURE_CODE.into())], Slot::Incoming, line);
+                self.close(Exit::Halt(code, Role::Fails(*failure)), line);
+            }
+            Terminator::BranchBy(operation, inputs, [taken, passed]) => {
+                let (operator, inputs) =
+                    (self.operator(*operation)?, inputs.iter().map(|&it| self.operand(it)).collect());
+                self.send(taken, line);
+                self.unresolved.push(self.function.blocks.next_key());
+                self.close(Exit::BranchBy(operator, inputs, BlockId::new(taken.target.index())), line);
+                self.jump(passed, line);
             }
             Terminator::Branch(test, edges) => {
                 // Take the edge that cannot fall through, or else the one that goes back.
@@ -242,13 +269,13 @@ impl<'a> Lowerer<'a> {
         Ok(())
     }
 
-    fn jump(&mut self, edge: &ir::Edge, line: u32) {
+    fn jump(&mut self, edge: &ir::Edge, line: Line) {
         self.send(edge, line);
         self.unresolved.push(self.function.blocks.next_key());
         self.close(Exit::Jump(BlockId::new(edge.target.index())), line);
     }
 
-    fn send(&mut self, edge: &ir::Edge, line: u32) {
+    fn send(&mut self, edge: &ir::Edge, line: Line) {
         for (&parameter, &argument) in self.source.blocks[edge.target].parameters.iter().zip(&edge.arguments) {
             let copy = Step::copy(self.operand(argument), self.arrival(parameter), line);
             self.steps.push(copy);
@@ -256,7 +283,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// Puts arguments or results where the convention has them, and returns those in registers.
-    fn pass(&mut self, values: &[Operand], slot: fn(u32) -> Slot, line: u32) -> Vec<Temp> {
+    fn pass(&mut self, values: &[Operand], slot: fn(u32) -> Slot, line: Line) -> Vec<Temp> {
         let registers = &self.convention.registers;
         for (index, value) in (0..).zip(values.iter().skip(registers.len())) {
             self.steps.push(Step::new(Work::Store(slot(index)), &[*value], &[], line));
@@ -266,7 +293,7 @@ impl<'a> Lowerer<'a> {
         fixed
     }
 
-    fn receive(&mut self, values: &[ValueId], slot: fn(u32) -> Slot, line: u32) {
+    fn receive(&mut self, values: &[ValueId], slot: fn(u32) -> Slot, line: Line) {
         let registers = &self.convention.registers;
         for (index, &value) in values.iter().enumerate() {
             let step = match registers.get(index) {
@@ -277,11 +304,11 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    fn fall_through(&mut self, line: u32) {
+    fn fall_through(&mut self, line: Line) {
         self.close(Exit::Jump(self.function.blocks.next_key().next()), line);
     }
 
-    fn close(&mut self, exit: Exit, line: u32) {
+    fn close(&mut self, exit: Exit, line: Line) {
         self.function.blocks.push(Block {
             begins: self.begins.take(),
             steps: std::mem::take(&mut self.steps),

@@ -1,6 +1,6 @@
 //! Makes a function ready for the scheduler.
 
-use adf::Register;
+use adf::{Line, Register};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use rustc_hash::FxHashSet;
 use tta_sched::{Region, Step, Temp};
@@ -50,10 +50,18 @@ pub fn prepare(
         liveness.live_in.values_mut().chain(liveness.live_out.values_mut()).for_each(|live| _ = live.insert(pointer));
     }
 
-    let (traffic, frame, blocks) = (function.traffic(), Frame::of(&function), function.block_ids());
+    let (traffic, frame, blocks) = (function.traffic(), Frame::of(convention, &function)?, function.block_ids());
     let (is_first, is_last) = place;
-    let mut emitter =
-        Emitter { convention, labels, function: &mut function, frame, is_first, is_last, steps: Vec::new(), line: 0 };
+    let mut emitter = Emitter {
+        convention,
+        labels,
+        function: &mut function,
+        frame,
+        is_first,
+        is_last,
+        steps: Vec::new(),
+        line: Line::default(),
+    };
     let steps = blocks.map(|id| emitter.block(id)).collect::<Result<_, _>>()?;
     Ok(Prepared { function, steps, liveness, traffic })
 }

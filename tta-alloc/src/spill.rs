@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use adf::Line;
 use cranelift_entity::SecondaryMap;
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -36,15 +37,15 @@ pub fn spill(function: &mut Function, temps: &BTreeSet<Temp>) {
             steps.push(step);
             steps.extend(stores);
         }
-        if let Some(temp) = function.blocks[id].exit.operand().filter(|temp| temps.contains(temp)) {
+        for temp in function.blocks[id].exit.uses().filter(|temp| temps.contains(temp)).unique().collect_vec() {
             let loaded = reload(function, temp, function.blocks[id].line, &mut steps);
-            function.blocks[id].exit.operand_mut().into_iter().for_each(|temp| *temp = loaded);
+            function.blocks[id].exit.uses_mut().filter(|used| **used == temp).for_each(|used| *used = loaded);
         }
         function.blocks[id].steps = steps;
     }
 }
 
-fn reload(function: &mut Function, temp: Temp, line: u32, steps: &mut Vec<Step>) -> Temp {
+fn reload(function: &mut Function, temp: Temp, line: Line, steps: &mut Vec<Step>) -> Temp {
     let loaded = function.scratch(function.temps[temp].variable);
     steps.push(Step::new(Work::Load(function.slot_of(temp)), &[], &[loaded], line));
     loaded

@@ -31,7 +31,7 @@ impl Datum {
         address.checked_sub(self.address).is_some_and(|offset| offset < self.size)
     }
 
-    pub(crate) fn set_cells(&mut self, cells: Vec<u32>) {
+    pub fn set_cells(&mut self, cells: Vec<u32>) {
         self.cells = cells;
         self.cells.truncate(self.cells.iter().rposition(|&cell| cell != 0).map_or(0, |last| last + 1));
     }

@@ -3,36 +3,50 @@
 //! Other assemblers skip them as comments. One that stands alone describes the program, and one
 //! that ends an instruction gives the origin of each of its moves.
 
-use adf::{Diagnostic, Machine, Storage};
+use adf::{Diagnostic, Line, Machine, Storage};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 
 use crate::terms::Term;
-use crate::{Instruction, Move, Origin, Program, Stack, VariableId};
+use crate::{Failure, Instruction, Move, Origin, Program, Role, Stack, VariableId};
 
 pub(crate) const MARK: &str = "#@";
+
+/// What follows the `!` of a move that is not plain.
+const ROLES: [(&str, Role); 7] = [
+    ("", Role::Returns),
+    ("volatile", Role::Volatile),
+    ("unreachable", Role::Fails(Failure::Unreachable)),
+    ("abort", Role::Fails(Failure::Abort)),
+    ("assertion", Role::Fails(Failure::Assertion)),
+    ("division", Role::Fails(Failure::DivisionByZero)),
+    ("memory", Role::Fails(Failure::OutOfMemory)),
+];
 
 /// The lines that describe `program` as a whole.
 pub(crate) fn write_header(machine: &Machine, program: &Program) -> String {
     let name = |register| machine.name_of(Storage::Register(register));
-    let source = program.source.as_ref().map(|source| format!("source {}", source.replace(char::is_control, "?")));
+    let sources = program.sources.iter().map(|source| format!("source {}", source.replace(char::is_control, "?")));
     let exit = program.exit_code.map(|register| format!("exit {}", name(register)));
     let stack = program.stack.map(|Stack { pointer, space, limit, top }| {
         format!("stack {} {} {limit:#x} {top:#x}", name(pointer), machine.spaces[space].name)
     });
-    source.into_iter().chain(exit).chain(stack).map(|note| format!("{MARK} {note}\n")).join("")
+    sources.chain(exit).chain(stack).map(|note| format!("{MARK} {note}\n")).join("")
 }
 
-/// `#@ 12:sum 13 14!`, where `!` marks a return; or nothing if there is nothing to say.
+/// `#@ 12:sum 2/13 14!`, where `2/` picks the second source and `!` starts a role; or nothing if
+/// there is nothing to say.
 pub(crate) fn write_origins(program: &Program, instruction: &Instruction) -> Option<String> {
     let origin = |transport: &Move| {
-        let Origin { line, variable, returns } = transport.origin;
+        let Origin { line, variable, role } = transport.origin;
+        let file = if line.file == 0 { String::new() } else { format!("{}/", line.file + 1) };
         let name = variable.map(|variable| format!(":{}", program.variables[variable])).unwrap_or_default();
-        format!("{line}{name}{}", if returns { "!" } else { "" })
+        let role = ROLES.iter().find(|(_, known)| *known == role).map(|(word, _)| format!("!{word}"));
+        format!("{file}{}{name}{}", line.number, role.unwrap_or_default())
     };
-    let has_lines = program.source.is_some() && !instruction.moves.is_empty();
-    let has_return = instruction.moves.iter().any(|transport| transport.origin.returns);
-    (has_lines || has_return).then(|| format!("{MARK} {}", instruction.moves.iter().map(origin).join(" ")))
+    let has_lines = !program.sources.is_empty() && !instruction.moves.is_empty();
+    let has_role = instruction.moves.iter().any(|transport| transport.origin.role != Role::Plain);
+    (has_lines || has_role).then(|| format!("{MARK} {}", instruction.moves.iter().map(origin).join(" ")))
 }
 
 #[derive(Default)]
@@ -46,7 +60,9 @@ impl NoteReader {
         let register = |text| Term::parse(machine, text)?.storage.register().ok_or_else(|| malformed(note));
         let address = |text| adf::parse_integer(text).map(|value| value as u64).ok_or_else(|| malformed(note));
         match note.split_whitespace().collect_vec()[..] {
-            ["source", _, ..] => program.source = note.trim().strip_prefix("source").map(|name| name.trim().to_owned()),
+            ["source", _, ..] => {
+                program.sources.extend(note.trim().strip_prefix("source").map(|name| name.trim().to_owned()))
+            }
             ["exit", place] => program.exit_code = Some(register(place)?),
             ["stack", pointer, space, limit, top] if address(limit)? <= address(top)? => {
                 let (pointer, space) = (register(pointer)?, machine.find_space(space)?);
@@ -62,24 +78,33 @@ impl NoteReader {
     ///
     /// A note with the wrong count is stale, because someone edited the instruction, and is dropped.
     pub fn origins(&mut self, program: &mut Program, moves: &mut [Move], note: Option<&str>) {
-        if program.source.is_some() {
-            moves.iter_mut().for_each(|transport| transport.origin.line = 0);
+        if !program.sources.is_empty() {
+            moves.iter_mut().for_each(|transport| transport.origin.line = Line::default());
         }
         let words = note.unwrap_or_default().split_whitespace();
         if words.clone().count() != moves.len() {
             return;
         }
         for (transport, word) in moves.iter_mut().zip(words) {
-            transport.origin.returns |= word.ends_with('!');
-            let mut parts = word.trim_end_matches('!').splitn(2, ':');
-            if program.source.is_some() {
-                transport.origin.line = parts.next().and_then(|line| line.parse().ok()).unwrap_or(0);
+            let (word, role) = word.split_once('!').map_or((word, None), |(word, role)| (word, Some(role)));
+            if let Some(&(_, role)) = ROLES.iter().find(|(known, _)| Some(*known) == role) {
+                transport.origin.role = role;
+            }
+            let mut parts = word.splitn(2, ':');
+            if !program.sources.is_empty() {
+                transport.origin.line = parts.next().and_then(|text| read_line(program, text)).unwrap_or_default();
                 transport.origin.variable = parts.next().map(|name| {
                     *self.variables.entry(name.to_owned()).or_insert_with(|| program.variables.push(name.to_owned()))
                 });
             }
         }
     }
+}
+
+fn read_line(program: &Program, text: &str) -> Option<Line> {
+    let (file, number) = text.split_once('/').unwrap_or(("1", text));
+    let file = file.parse::<u32>().ok()?.checked_sub(1).filter(|&file| (file as usize) < program.sources.len())?;
+    Some(Line { file, number: number.parse().ok()? })
 }
 
 fn malformed(note: &str) -> Diagnostic {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use adf::operation::Node;
-use adf::{BusId, Guard, Machine, Opcode, PortId, Register, SpaceId, Storage};
+use adf::{BusId, Guard, Line, Machine, Opcode, PortId, Register, SpaceId, Storage};
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 use crate::{Data, DatumId};
@@ -30,8 +30,8 @@ pub struct Program {
     pub stack: Option<Stack>,
     /// Where the program leaves its exit code. Without one, the code is 0.
     pub exit_code: Option<Register>,
-    /// The file that the moves' lines count in, if it is not the one that they were read from.
-    pub source: Option<String>,
+    /// The files that the moves' lines count in. With none, they count in the one that they were read from.
+    pub sources: Vec<String>,
     pub variables: PrimaryMap<VariableId, String>,
 }
 
@@ -75,12 +75,38 @@ pub struct Move {
 /// What a move remembers of the program that it came from.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Origin {
-    /// Counted from 1; 0 where no line asked for the move.
-    pub line: u32,
+    pub line: Line,
     /// The variable whose value it carries.
     pub variable: Option<VariableId>,
+    pub role: Role,
+}
+
+/// What a trigger means to its program, where the move itself does not show it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    #[default]
+    Plain,
     /// It returns from a procedure, although its source is not the return address port.
-    pub returns: bool,
+    Returns,
+    /// It keeps its place among the accesses to its memory, even if it only loads.
+    Volatile,
+    /// It jumps to the end because the program has failed, which a simulator reports as a fault.
+    Fails(Failure),
+}
+
+/// Why a program gives up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    #[error("the program reached code that it had declared unreachable")]
+    Unreachable,
+    #[error("the program aborted")]
+    Abort,
+    #[error("an assertion failed")]
+    Assertion,
+    #[error("division by zero")]
+    DivisionByZero,
+    #[error("a variable-length array does not fit in the heap")]
+    OutOfMemory,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -201,7 +227,7 @@ impl Move {
 
     pub fn is_return(&self, machine: &Machine) -> bool {
         let from_link = self.source.port().is_some_and(|port| Some(port) == machine.return_address());
-        (from_link || self.origin.returns)
+        (from_link || self.origin.role == Role::Returns)
             && self.triggers(machine, |node| matches!(node, Node::Jump { link: false, .. }))
     }
 }

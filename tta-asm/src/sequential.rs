@@ -1,6 +1,6 @@
 //! Sequential move code, which names no unit, bus or cycle and has any number of variables.
 
-use adf::SpaceId;
+use adf::{Line, SpaceId};
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 use crate::{Constant, Data, VariableId};
@@ -33,7 +33,7 @@ pub struct Program {
 #[derive(Clone, Debug)]
 pub struct Function {
     pub name: String,
-    pub line: u32,
+    pub line: Line,
     pub parameters: Vec<VariableId>,
     /// How many values it returns. Falling off its end returns zeros.
     pub results: usize,
@@ -43,7 +43,7 @@ pub struct Function {
 
 #[derive(Clone, Debug)]
 pub struct Statement {
-    pub line: u32,
+    pub line: Line,
     pub guard: Option<Condition>,
     pub action: Action,
 }

@@ -27,8 +27,7 @@ pub(crate) fn finish(
     mut function: Function,
     place: (bool, bool),
     options: &Options,
-    notes: &mut Notes,
-) -> Result<Scheduled, Refusal> {
+) -> Result<(Scheduled, Notes), Refusal> {
     let (target, mut cautions) = (&convention.target, Cautions::new());
     let mut earlier: Vec<Option<(Memo, Schedule)>> = function.block_ids().map(|_| None).collect();
     for round in 0.. {
@@ -59,9 +58,8 @@ pub(crate) fn finish(
             schedules.values().flat_map(|schedule| &schedule.added).filter(|temp| temp.is_none()).count();
         let shortage = match tta_alloc::colour(target, &prepared, &schedules) {
             Ok(code) => {
-                notes.spills += function.spill_count();
-                notes.routed_copies += routed_copies;
-                return Ok((function, code));
+                let notes = Notes { spills: function.spill_count(), routed_copies };
+                return Ok(((function, code), notes));
             }
             Err(shortage) => shortage,
         };

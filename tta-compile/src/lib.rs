@@ -11,10 +11,13 @@
 
 mod check;
 mod function;
+mod loops;
 mod memo;
 
 use adf::{Diagnostic, Flag, Machine, Register};
 pub use check::check;
+pub use loops::Loop;
+use rayon::prelude::*;
 use tta_alloc::{Convention, Labels, Refusal, Span};
 use tta_asm::Program;
 use tta_ir::{FunctionId, Module, Terminator};
@@ -26,11 +29,12 @@ pub struct Options {
     pub registers: Option<usize>,
     pub bypass: bool,
     pub reorganize: bool,
+    pub balance: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { registers: None, bypass: true, reorganize: true }
+        Self { registers: None, bypass: true, reorganize: true, balance: true }
     }
 }
 
@@ -83,16 +87,15 @@ impl From<Error> for Diagnostic {
 }
 
 pub fn compile(machine: &Machine, module: &Module, options: &Options) -> Result<Compiled, Error> {
-    if let Some(flaw) = tta_ir::verify(module).pop() {
-        return Err(Error::Defect(Diagnostic::new(flaw)));
-    }
+    let module = optimize(machine, verified(module.clone())?, options).map_err(Error::Refused)?;
+    let module = verified(module)?;
     // Branches work wherever a program can run at all, so they are the fallback for guards.
     let with_branches = || {
         let mut module = module.clone();
         module.functions.values_mut().for_each(tta_ir::replace_guards_with_branches);
         with_or_without_stack(machine, module, options)
     };
-    let compiled = match guards(module).next() {
+    let compiled = match guards(&module).next() {
         None => with_or_without_stack(machine, module.clone(), options),
         Some(_) => with_or_without_stack(machine, module.clone(), options).or_else(|_| with_branches()),
     };
@@ -101,21 +104,35 @@ pub fn compile(machine: &Machine, module: &Module, options: &Options) -> Result<
     Ok(compiled)
 }
 
+fn verified(module: Module) -> Result<Module, Error> {
+    tta_ir::verify(&module).pop().map_or(Ok(module), |flaw| Err(Error::Defect(Diagnostic::new(flaw))))
+}
+
+fn optimize(machine: &Machine, mut module: Module, options: &Options) -> Result<Module, Diagnostic> {
+    let target = target(machine, &module, options)?;
+    tta_opt::select(&target, &mut module)?;
+    if options.balance {
+        tta_opt::balance(&target, &mut module);
+    }
+    Ok(module)
+}
+
+fn target<'a>(machine: &'a Machine, module: &Module, options: &Options) -> Result<Target<'a>, Diagnostic> {
+    let mut blocks = module.functions.values().flat_map(|function| function.blocks.values());
+    let branches = blocks.any(|block| matches!(block.terminator, Terminator::Branch(..)));
+    Target::new(machine, module.word, options.registers, branches || guards(module).next().is_some())
+}
+
 /// The stack pointer costs a register, so a program gets one only when it turns out to need it.
-fn with_or_without_stack(machine: &Machine, module: Module, options: &Options) -> Result<Compiled, Diagnostic> {
-    let branches = module
-        .functions
-        .values()
-        .flat_map(|it| it.blocks.values())
-        .any(|it| matches!(it.terminator, Terminator::Branch(..)));
-    let target = Target::new(machine, module.word, options.registers, branches || guards(&module).next().is_some())?;
-    let (mut with_stack, mut label_bits) = (false, None);
+fn with_or_without_stack(machine: &Machine, mut module: Module, options: &Options) -> Result<Compiled, Diagnostic> {
+    let target = target(machine, &module, options)?;
+    let (mut with_stack, mut label_bits) = (module.has_locals(), None);
     loop {
-        let convention = Convention::new(target.clone(), &module.data, with_stack)?;
+        let convention = Convention::new(target.clone(), &module, with_stack)?;
         if !guards(&module).all(|instruction| can_guard(&convention, &module, instruction)) {
             return Err(Diagnostic::new("the machine cannot guard these moves"));
         }
-        match pipeline(&convention, &module, options, label_bits) {
+        match pipeline(&convention, &mut module, options, label_bits) {
             Ok((linked, notes)) => {
                 let slot_size = convention.frames.as_ref().map_or(0, |frames| frames.slot_size);
                 let certificate =
@@ -131,24 +148,39 @@ fn with_or_without_stack(machine: &Machine, module: Module, options: &Options) -
 
 fn pipeline(
     convention: &Convention,
-    module: &Module,
+    module: &mut Module,
     options: &Options,
     label_bits: Option<adf::Width>,
 ) -> Result<(tta_alloc::Linked, Notes), Refusal> {
     let functions = tta_alloc::lower(convention, module)?;
     let mut labels = Labels::new(convention, &functions);
     labels.bits = label_bits.unwrap_or(labels.bits);
-    let (mut notes, last) = (Notes::default(), functions.len() - 1);
-    let finish = |(index, function)| {
-        function::finish(convention, &labels, function, (index == 0, index == last), options, &mut notes)
+    let last = functions.len() - 1;
+    let finish =
+        |(index, function)| function::finish(convention, &labels, function, (index == 0, index == last), options);
+    // Gathering every result first keeps the error that is reported the same on any number of threads.
+    let finished: Vec<_> = functions.into_par_iter().enumerate().map(finish).collect();
+    let (finished, notes): (Vec<_>, Vec<Notes>) = finished.into_iter().collect::<Result<_, _>>()?;
+    let notes = Notes {
+        spills: notes.iter().map(|it| it.spills).sum(),
+        routed_copies: notes.iter().map(|it| it.routed_copies).sum(),
     };
-    let finished = functions.into_iter().enumerate().map(finish).collect::<Result<_, _>>()?;
     Ok((tta_alloc::link(convention, &labels, module, finished)?, notes))
 }
 
+impl Compiled {
+    /// Tells `source`, which this was compiled from, where its functions have come to lie.
+    pub fn place_functions(&self, machine: &Machine, source: &mut Module) {
+        let spans = self.certificate.spans.iter();
+        source.place_functions(
+            machine,
+            &spans.map(|(id, spans)| (*id, spans[0].addresses.start as u64)).collect::<Vec<_>>(),
+        );
+    }
+}
+
 fn guards(module: &Module) -> impl Iterator<Item = &tta_ir::Instruction> {
-    let blocks = module.functions.values().flat_map(|function| function.blocks.values());
-    blocks.flat_map(|block| &block.instructions).filter(|instruction| instruction.guard.is_some())
+    module.functions.values().flat_map(tta_ir::Function::instructions).filter(|instruction| instruction.guard.is_some())
 }
 
 fn can_guard(convention: &Convention, module: &Module, instruction: &tta_ir::Instruction) -> bool {

@@ -32,6 +32,25 @@ pub fn live_in<T: Ord + Copy>(
     live
 }
 
+/// The reachable blocks, each after all that lead to it other than round a loop. Of a block's
+/// successors, the first tends to come right after it.
+pub fn reverse_post_order(successors: &[Vec<usize>]) -> Vec<usize> {
+    let (mut order, mut is_seen) = (Vec::new(), vec![false; successors.len()]);
+    let mut path = vec![(0, successors[0].iter().rev())];
+    is_seen[0] = true;
+    while let Some((block, onward)) = path.last_mut() {
+        match onward.find(|&&next| !std::mem::replace(&mut is_seen[next], true)) {
+            Some(&next) => path.push((next, successors[next].iter().rev())),
+            None => {
+                order.push(*block);
+                path.pop();
+            }
+        }
+    }
+    order.reverse();
+    order
+}
+
 /// How many loops hold each block. A loop is a strongly connected component, and those inside it
 /// are what remains connected without its first block.
 pub fn loop_depths(successors: &[Vec<usize>]) -> Vec<u32> {

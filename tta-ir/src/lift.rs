@@ -4,12 +4,14 @@
 //! left of the program is its triggers.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
-use adf::{Diagnostic, Diagnostics, Flag, Machine, SpaceId, Width};
+use adf::{Diagnostic, Diagnostics, Flag, Line, Machine, SpaceId, Width};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use itertools::Itertools;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
+use tta_asm::Data;
 use tta_asm::sequential::{self as source, Place, Statement};
 
 use crate::simplify::simplify;
@@ -41,11 +43,23 @@ pub fn lift(machine: &Machine, program: &source::Program) -> Result<Module, Diag
     let lift = |function| Lifter::lift(function, program, &operations, &ids, word);
     let mut functions: PrimaryMap<FunctionId, Function> = program.functions.values().map(lift).collect();
     let calls_main = |instruction: &Instruction| instruction.action == Action::Call(program.main);
-    let is_recursive =
-        functions.values().flat_map(|it| it.blocks.values()).flat_map(|it| &it.instructions).any(calls_main);
+    let is_recursive = functions.values().flat_map(Function::instructions).any(calls_main);
     let entry =
         if is_recursive { functions.push(caller_of(program.main, &functions[program.main])) } else { program.main };
-    Ok(Module { functions, entry, operations, data: program.data.clone(), variables: program.variables.clone(), word })
+    let (data, variables) = (program.data.clone(), program.variables.clone());
+    let stack = machine.default_space().map_or(0..0, |space| largest_gap(machine, &data, space, word));
+    Ok(Module { functions, entry, operations, data, pointers: Vec::new(), stack, variables, sources: Vec::new(), word })
+}
+
+/// The longest stretch of `space` that holds no data, and that a word can address.
+fn largest_gap(machine: &Machine, data: &Data, space: SpaceId, word: Width) -> Range<u64> {
+    let described = &machine.spaces[space];
+    let end = described.last.saturating_add(1).min(word.mask());
+    let taken = data.values().filter(|datum| datum.space == space);
+    let edges = taken.flat_map(|datum| [datum.address, datum.address.saturating_add(datum.size)]);
+    let gaps = [described.first.max(1)].into_iter().chain(edges).chain([end]).tuples();
+    let gaps = gaps.map(|(start, stop): (u64, u64)| start.min(stop).min(end)..stop.min(end));
+    gaps.max_by_key(|gap| gap.end - gap.start).expect("there is always a last gap")
 }
 
 /// 64 bits where the machine or an operation asks for them; otherwise 32, or as many of those as
@@ -63,21 +77,13 @@ fn word(machine: &Machine, program: &source::Program) -> Width {
 
 fn caller_of(id: FunctionId, main: &Function) -> Function {
     let mut values = PrimaryMap::new();
-    let outputs: SmallVec<_> = (0..main.results).map(|_| values.push(None)).collect();
+    let outputs: Vec<_> = (0..main.results).map(|_| values.push(None)).collect();
     let mut block = Block::new(Terminator::Return(outputs.iter().copied().map(Operand::Value).collect()), main.line);
-    block.instructions.push(Instruction {
-        action: Action::Call(id),
-        inputs: SmallVec::new(),
-        outputs,
-        guard: None,
-        line: main.line,
-    });
+    block.instructions.push(Instruction::new(Action::Call(id), &[], &outputs, main.line));
     Function {
-        name: "_start".to_owned(),
-        line: main.line,
         blocks: [block].into_iter().collect(),
         values,
-        results: main.results,
+        ..Function::new("_start".to_owned(), main.line, main.results)
     }
 }
 
@@ -86,7 +92,7 @@ fn caller_of(id: FunctionId, main: &Function) -> Function {
 struct Stretch<'a> {
     label: Option<&'a String>,
     statements: Vec<&'a Statement>,
-    line: u32,
+    line: Line,
     /// Goes on to the first successor if it holds, and otherwise to the second.
     condition: Option<source::Condition>,
     successors: Vec<usize>,
@@ -154,7 +160,7 @@ impl<'a> Lifter<'a> {
             operations,
             ids,
             word,
-            function: Function { name, line, blocks: PrimaryMap::new(), values: PrimaryMap::new(), results },
+            function: Function::new(name, line, results),
             selects: FxHashMap::default(),
             instructions: Vec::new(),
             contents: FxHashMap::default(),
@@ -250,7 +256,7 @@ impl<'a> Lifter<'a> {
         index: usize,
         space: Option<SpaceId>,
         guard: Option<Condition>,
-        line: u32,
+        line: Line,
     ) {
         let id = self.ids[&(operation, space)];
         let behaviour = &self.operations[id].behaviour;
@@ -276,10 +282,10 @@ impl<'a> Lifter<'a> {
         inputs: SmallVec<[Operand; 2]>,
         outputs: usize,
         guard: Option<Condition>,
-        line: u32,
+        line: Line,
     ) -> SmallVec<[ValueId; 1]> {
         let outputs: SmallVec<_> = (0..outputs).map(|_| self.function.values.push(None)).collect();
-        self.instructions.push(Instruction { action, inputs, outputs: outputs.clone(), guard, line });
+        self.instructions.push(Instruction { action, inputs, outputs: outputs.clone(), guard, reference: None, line });
         outputs
     }
 
@@ -287,7 +293,7 @@ impl<'a> Lifter<'a> {
         self.function.values.push(if let Place::Variable(variable) = place { Some(variable) } else { None })
     }
 
-    fn write(&mut self, place: Place, mut value: Operand, guard: Option<Condition>, line: u32) {
+    fn write(&mut self, place: Place, mut value: Operand, guard: Option<Condition>, line: Line) {
         if let Some(guard) = guard {
             let arms = [value, self.read(place, Some(Condition { inverted: !guard.inverted, ..guard }))];
             let chosen = self.emit(Action::Select, smallvec![arms[0], arms[1]], 1, Some(guard), line)[0];

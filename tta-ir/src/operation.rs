@@ -1,7 +1,12 @@
 //! An operation as a program means it: on whole words, whichever unit comes to run it.
 
+use std::sync::Arc;
+
 use adf::operation::{Behaviour, ByteOrder, Context};
-use adf::{Diagnostic, Machine, SpaceId, Width};
+use adf::{Diagnostic, Machine, SpaceId, UnitId, Width};
+use cranelift_entity::PrimaryMap;
+
+use crate::OperationId;
 
 /// Loads and stores that differ only in byte order: little-endian, then big-endian.
 const TWINS: [[&str; 2]; 8] = [
@@ -20,6 +25,8 @@ pub struct Operation {
     pub name: String,
     /// Present if it loads or stores.
     pub space: Option<SpaceId>,
+    /// Present if the program insists on one.
+    pub unit: Option<UnitId>,
     pub behaviour: Behaviour,
 }
 
@@ -44,8 +51,26 @@ impl Operation {
             (false, _, Some(_)) => {
                 Err(Diagnostic::new(format!("`{name}` uses no memory")).help("remove the `in` clause"))
             }
-            (uses_memory, ..) => Ok(Self { name: name.to_owned(), space: memory.filter(|_| uses_memory), behaviour }),
+            (uses_memory, ..) => {
+                Ok(Self { name: name.to_owned(), space: memory.filter(|_| uses_memory), unit: None, behaviour })
+            }
         }
+    }
+
+    /// Adds it to `operations` unless it is there.
+    pub fn id_among(&self, operations: &mut PrimaryMap<OperationId, Self>) -> OperationId {
+        let is_same = |other: &Self| (&other.name, other.space, other.unit) == (&self.name, self.space, self.unit);
+        operations.keys().find(|&id| is_same(&operations[id])).unwrap_or_else(|| operations.push(self.clone()))
+    }
+
+    /// The unit whose copy of `state` it works on. Unless the program names one, that is the unit
+    /// with the most operations on it.
+    pub fn home_of(&self, machine: &Machine, state: &Arc<str>) -> Option<UnitId> {
+        let users = |&unit: &UnitId| {
+            let behaviours = machine.units[unit].operations.iter().filter_map(|operation| operation.behaviour());
+            behaviours.filter(|behaviour| behaviour.state().any(|name| name == state)).count()
+        };
+        self.unit.or_else(|| machine.units.keys().rev().max_by_key(users))
     }
 
     /// How many low bits of each input matter.

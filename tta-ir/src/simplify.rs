@@ -1,14 +1,12 @@
-//! Removes what lifting adds and the program does not need: parameters with one possible value,
-//! guards with a known outcome, unused selects, and jumps to blocks that nothing else reaches.
-//!
-//! Operations stay, used or not. Whoever writes moves by hand expects to see them run.
+//! Removes what a program does not need: parameters with one possible value, guards with a known
+//! outcome, unused results, and jumps to blocks that nothing else reaches.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use itertools::Itertools;
 
-use crate::{Action, Block, BlockId, Edge, Function, Instruction, Operand, Terminator, ValueId};
+use crate::{Action, BlockId, Edge, Function, Instruction, Operand, Terminator, ValueId};
 
-pub(crate) fn simplify(function: &mut Function) {
+pub fn simplify(function: &mut Function) {
     loop {
         remove_unreachable(function);
         let mut aliases = Aliases::default();
@@ -75,9 +73,9 @@ fn fold_guards(function: &mut Function, aliases: &mut Aliases) -> bool {
         block.instructions.retain_mut(|instruction| fold_guard(instruction, aliases));
         changed |= block.instructions.len() < before;
         if let Terminator::Branch(test, [then, otherwise]) = &block.terminator {
-            let edge = match aliases.resolve(*test) {
-                Operand::Constant(test) if test.value & 1 == 0 => otherwise,
-                Operand::Value(_) if then != otherwise => continue,
+            let edge = match aliases.resolve(*test).number() {
+                Some(test) if test & 1 == 0 => otherwise,
+                None if then != otherwise => continue,
                 _ => then,
             };
             (block.terminator, changed) = (Terminator::Jump(edge.clone()), true);
@@ -105,15 +103,15 @@ fn fold_guard(instruction: &mut Instruction, aliases: &mut Aliases) -> bool {
     false
 }
 
-/// Removes the selects and parameters that no operation, branch or return depends on.
+/// Removes the instructions and parameters that nothing essential depends on.
 fn remove_unused(function: &mut Function) {
     let mut depends_on = SecondaryMap::<ValueId, Vec<Operand>>::new();
     let mut pending = function.parameters().iter().copied().map(Operand::Value).collect_vec();
     for block in function.blocks.values() {
         for instruction in &block.instructions {
-            match instruction.action {
-                Action::Select => depends_on[instruction.outputs[0]].extend(instruction.operands()),
-                _ => pending.extend(instruction.operands()),
+            match instruction.is_essential() {
+                false => depends_on[instruction.outputs[0]].extend(instruction.operands()),
+                true => pending.extend(instruction.operands()),
             }
         }
         pending.extend(block.terminator.operands());
@@ -139,7 +137,7 @@ fn remove_unused(function: &mut Function) {
         .collect_vec();
     for block in function.blocks.values_mut() {
         block.parameters.retain(|&parameter| used.contains(parameter));
-        block.instructions.retain(|it| it.action != Action::Select || used.contains(it.outputs[0]));
+        block.instructions.retain(|it| it.is_essential() || used.contains(it.outputs[0]));
         for edge in block.terminator.edges_mut() {
             let mut kept = kept[edge.target.as_u32() as usize].iter();
             edge.arguments.retain(|_| kept.next() == Some(&true));
@@ -182,7 +180,7 @@ fn merge_blocks(function: &mut Function) {
             && incoming[target].len() == 1
             && target != id
         {
-            let next = std::mem::replace(&mut function.blocks[target], Block::new(Terminator::Return(Vec::new()), 0));
+            let next = std::mem::take(&mut function.blocks[target]);
             let block = &mut function.blocks[id];
             block.instructions.extend(next.instructions);
             (block.terminator, block.line) = (next.terminator, next.line);

@@ -3,7 +3,7 @@
 //! - every block is reachable, and no edge leads to the entry;
 //! - every value is defined once, at a point that dominates its uses;
 //! - edges, operations, calls and returns have the right number of values;
-//! - selects have a guard, calls have none, and no guard or branch tests a constant;
+//! - selects have a guard, only they and operations can, and no guard or branch tests a constant;
 //! - nothing calls the module's entry.
 
 use cranelift_entity::EntitySet;
@@ -37,7 +37,12 @@ fn verify_function(module: &Module, function: &Function) -> Vec<String> {
                 require(results.len() == function.results, id, "it returns the wrong number of values")
             }
             Terminator::Branch(test, _) => require(test.value().is_some(), id, "it branches on a constant"),
-            Terminator::Jump(_) => {}
+            Terminator::BranchBy(operation, inputs, _) => require(
+                module.operations[*operation].behaviour.inputs == inputs.len() + 1,
+                id,
+                "its branch is malformed",
+            ),
+            Terminator::Jump(_) | Terminator::Exit(_) | Terminator::Fail(_) => {}
         }
     }
     errors
@@ -55,5 +60,11 @@ fn is_well_formed(module: &Module, instruction: &Instruction) -> bool {
                 let callee = &module.functions[id];
                 counts == (callee.parameters().len(), callee.results) && guard.is_none() && id != module.entry
             }
+            _ if guard.is_some() => false,
+            Action::CallPointer => counts.0 > 0,
+            Action::Local(_) => counts == (0, 1),
+            Action::Compute(_) => counts == (2, 1),
+            Action::Freeze | Action::Load(_) => counts == (1, 1),
+            Action::Store(_) => counts == (2, 0),
         }
 }

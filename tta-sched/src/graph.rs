@@ -11,7 +11,7 @@ use adf::{Machine, Storage};
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tta_asm::{Destination, Move};
+use tta_asm::{Destination, Move, Role};
 
 use crate::{Action, Channel, Cycle, Operand, Step, Temp};
 
@@ -72,10 +72,10 @@ impl Access {
         matches!(self.phase, Phase::Write | Phase::Land)
     }
 
-    fn of_channel(by: MoveId, channel: Channel, writes: bool) -> Self {
+    fn of_channel(by: MoveId, channel: Channel, writes: bool, role: Role) -> Self {
         let kind =
             if matches!(channel, Channel::Memory(_) | Channel::Frame(_)) { Kind::Memory } else { Kind::UnitState };
-        Self::new(by, if writes { Phase::Land } else { Phase::Execute }, kind)
+        Self::new(by, if writes || role == Role::Volatile { Phase::Land } else { Phase::Execute }, kind)
     }
 }
 
@@ -140,7 +140,7 @@ pub(crate) fn of_steps(steps: &[Step]) -> Graph<usize> {
         for &(channel, writes) in &operator.channels {
             let channel =
                 if let Action::FrameAccess(_, offset) = step.action { Channel::Frame(offset) } else { channel };
-            accesses.push((Cell::Channel(channel), Access::of_channel(trigger, channel, writes)));
+            accesses.push((Cell::Channel(channel), Access::of_channel(trigger, channel, writes, step.action.role())));
         }
         accesses.extend(
             operator.is_call.then_some((Cell::ReturnAddress, Access::new(trigger, Phase::Land, Kind::UnitState))),
@@ -216,9 +216,9 @@ pub fn of_schedule(machine: &Machine, moves: impl Iterator<Item = Placed>) -> Gr
             .behaviour()
             .into_iter()
             .flat_map(|behaviour| Channel::touched_by(machine, opcode.unit, behaviour));
-        accesses.extend(
-            channels.map(|(channel, writes)| (Cell::Channel(channel), Access::of_channel(by, channel, writes))),
-        );
+        accesses.extend(channels.map(|(channel, writes)| {
+            (Cell::Channel(channel), Access::of_channel(by, channel, writes, transport.origin.role))
+        }));
     }
     accesses.sort_by_key(|(_, access)| (i64::from(graph[access.by].cycle) + i64::from(access.delay), access.phase));
     connect(&mut graph, accesses);

@@ -16,7 +16,7 @@ pub enum Channel {
     Memory(SpaceId),
     /// The word at this offset in the frame.
     Frame(i64),
-    /// Printing, and reading the clock.
+    /// Printing, taking input and reading the clock.
     Output,
     State(UnitId),
 }
@@ -28,8 +28,7 @@ impl Channel {
             .space
             .filter(|_| behaviour.uses_memory())
             .map(|space| (Self::Memory(space), behaviour.stores()));
-        let output =
-            behaviour.any(|node| matches!(node, Node::Output { .. } | Node::Cycle)).then_some((Self::Output, true));
+        let output = behaviour.meets_the_world().then_some((Self::Output, true));
         let state = behaviour.state().next().map(|_| (Self::State(unit), true));
         memory.into_iter().chain(output).chain(state).collect()
     }
@@ -42,7 +41,7 @@ pub struct Operator {
     pub(crate) result_bits: Vec<Width>,
     pub(crate) channels: SmallVec<[(Channel, bool); 1]>,
     /// Of each result, in the unit where it is shortest.
-    pub(crate) latencies: Vec<u32>,
+    pub latencies: Vec<u32>,
     pub(crate) is_control: bool,
     pub(crate) is_call: bool,
 }
@@ -58,6 +57,11 @@ pub(crate) struct Choice {
 }
 
 impl Operator {
+    /// The units that can run it.
+    pub fn units(&self) -> impl Iterator<Item = UnitId> {
+        self.choices.iter().map(|choice| choice.opcode.unit).unique()
+    }
+
     /// The buses that can bring `input` to some unit that runs it.
     pub fn input_buses(&self, machine: &Machine, input: usize) -> BusSet {
         self.choices.iter().map(|choice| machine.ports[choice.inputs[input].0].buses(Direction::In)).collect()
@@ -78,15 +82,32 @@ impl Operator {
 impl Target<'_> {
     /// Fails if no unit has the operation, with ports that carry all the bits that matter.
     pub fn operator(&self, operation: &Operation) -> Result<Arc<Operator>, Diagnostic> {
-        let (name, units) = (&operation.name, self.machine.units_with(&operation.name));
-        let (usable, elsewhere): (Vec<_>, Vec<_>) = units.partition(|opcode| self.holds_state(operation, opcode.unit));
-        if usable.is_empty() && !elsewhere.is_empty() {
-            return Err(Diagnostic::new(format!(
+        let (machine, name) = (self.machine, &operation.name);
+        let is_allowed = |opcode: &Opcode| {
+            let homes = operation.behaviour.state().map(|state| operation.home_of(machine, state));
+            homes.chain(operation.unit.map(Some)).all(|unit| unit == Some(opcode.unit))
+        };
+        let (usable, elsewhere): (Vec<_>, Vec<_>) = machine.units_with(name).partition(is_allowed);
+        match (usable.is_empty() && !elsewhere.is_empty(), operation.unit) {
+            (false, _) => self.operator_among(operation, usable.into_iter()),
+            (true, Some(unit)) => {
+                Err(Diagnostic::new(format!("the unit `{}` has no `{name}`", machine.units[unit].name))
+                    .help("add it to that unit's `ops`, or name another unit"))
+            }
+            (true, None) => Err(Diagnostic::new(format!(
                 "`{name}` shares state with operations of another unit, and each unit has its own"
             ))
-            .help("put them all in one unit, or give their state different names"));
+            .help("put them all in one unit, or give their state different names")),
         }
-        self.operator_among(operation, usable.into_iter())
+    }
+
+    /// Whether registers can give `operator` all its inputs, whole, in some unit.
+    pub fn can_feed(&self, operator: &Operator) -> bool {
+        let is_reached = |&(port, bits): &(PortId, Width)| {
+            let buses = self.machine.ports[port].buses(Direction::In) & self.carrying(bits);
+            self.routes.stops(self.register_buses(Direction::Out), buses).is_some()
+        };
+        operator.choices.iter().any(|choice| choice.inputs.iter().all(is_reached))
     }
 
     /// The built-in operation of that name on `space`, for code that the compiler adds.
@@ -107,22 +128,6 @@ impl Target<'_> {
                 Some((self.operator_among(&operation, units).ok()?, constant))
             },
         )
-    }
-
-    /// A program has one copy of each piece of state, in the unit with the most operations on it.
-    fn holds_state(&self, operation: &Operation, unit: UnitId) -> bool {
-        let units = &self.machine.units;
-        operation.behaviour.state().all(|name| {
-            let users = |unit: &UnitId| {
-                units[*unit]
-                    .operations
-                    .iter()
-                    .filter_map(|it| it.behaviour())
-                    .filter(|it| it.state().contains(name))
-                    .count()
-            };
-            units.keys().rev().max_by_key(users) == Some(unit)
-        })
     }
 
     fn operator_among(

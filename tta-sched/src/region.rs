@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use adf::{FileId, Register};
+use adf::{FileId, Line, Register};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use smallvec::{SmallVec, smallvec};
-use tta_asm::{Constant, VariableId};
+use tta_asm::{Constant, Role, VariableId};
 
 use crate::Operator;
 
@@ -58,6 +58,10 @@ impl Operand {
             _ => None,
         }
     }
+
+    pub fn temp_mut(&mut self) -> Option<&mut Temp> {
+        if let Self::Temp(temp) = self { Some(temp) } else { None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -74,16 +78,20 @@ pub enum Action {
     Operation(Arc<Operator>),
     /// A load or store of the word at this offset in the frame, which nothing else can alias.
     FrameAccess(Arc<Operator>, i64),
-    /// The jump that returns from a function.
-    Return(Arc<Operator>),
+    /// An operation whose trigger is not plain.
+    Marked(Arc<Operator>, Role),
 }
 
 impl Action {
     pub fn operator(&self) -> Option<&Arc<Operator>> {
         match self {
             Self::Copy => None,
-            Self::Operation(operator) | Self::FrameAccess(operator, _) | Self::Return(operator) => Some(operator),
+            Self::Operation(operator) | Self::FrameAccess(operator, _) | Self::Marked(operator, _) => Some(operator),
         }
+    }
+
+    pub(crate) fn role(&self) -> Role {
+        if let Self::Marked(_, role) = *self { role } else { Role::Plain }
     }
 }
 
@@ -93,17 +101,17 @@ pub struct Step<A = Action> {
     pub inputs: SmallVec<[Operand; 2]>,
     pub outputs: SmallVec<[Temp; 1]>,
     pub guard: Option<Condition>,
-    pub line: u32,
+    pub line: Line,
 }
 
 impl<A> Step<A> {
-    pub fn new(action: A, inputs: &[Operand], outputs: &[Temp], line: u32) -> Self {
+    pub fn new(action: A, inputs: &[Operand], outputs: &[Temp], line: Line) -> Self {
         Self { action, inputs: inputs.into(), outputs: outputs.into(), guard: None, line }
     }
 }
 
 impl<A: From<Action>> Step<A> {
-    pub fn copy(from: Operand, to: Temp, line: u32) -> Self {
+    pub fn copy(from: Operand, to: Temp, line: Line) -> Self {
         Self { action: Action::Copy.into(), inputs: smallvec![from], outputs: smallvec![to], guard: None, line }
     }
 }

@@ -190,6 +190,11 @@ impl<'a> Target<'a> {
         preferred.into_iter().dedup().map(spell)
     }
 
+    /// Whether a short immediate can put `constant` on some bus.
+    pub fn is_short(&self, constant: Constant) -> bool {
+        self.spellings(constant, self.word).any(|(constant, wide)| !self.short_buses(constant, wide).is_empty())
+    }
+
     pub(crate) fn short_buses(&self, constant: Constant, among: BusSet) -> BusSet {
         among.filter(|bus| self.machine.buses[bus].encodes(constant.value))
     }

@@ -4,9 +4,9 @@ use adf::SpaceId;
 use adf::operation::lookup;
 use cranelift_entity::{EntityRef, PrimaryMap};
 
+use crate::console::Console;
 use crate::decode::{Decoded, Step};
 use crate::memory::Memory;
-use crate::state::Console;
 
 /// Everything that such a step can touch besides the slots.
 pub(crate) struct World<'a, 'c> {
@@ -37,6 +37,7 @@ pub(crate) fn execute(step: Step, slots: &mut [u64], world: &mut World) -> Optio
             world.memories[space].store(access, slot!(address), slot!(from))?
         }
         Step::Output { from } => world.console.put(slot!(from) as u8).then_some(())?,
+        Step::Receive { to } => slot!(to) = world.console.get(),
         Step::Trap { test } => (slot!(test) == 0).then_some(())?,
         Step::When { test, steps } if slot!(test) == 0 => return Some(steps as usize),
         Step::Count { counter, test, when } => slot!(counter) += u64::from(slot!(test) == when.into()),

@@ -2,7 +2,7 @@
 
 use adf::operation::Trap;
 use adf::{Diagnostic, Machine, PortId, Resource, SpaceId, Storage, Width};
-use tta_asm::{Conflict, Move, Program};
+use tta_asm::{Conflict, Failure, Move, Program};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fault {
@@ -22,6 +22,8 @@ pub enum Cause {
         address: u64,
         cells: u8,
     },
+    /// The program gave up.
+    Failure(Failure),
     StoresOverlap,
     Busy(Resource),
     WrittenTwice(Storage),
@@ -48,6 +50,9 @@ impl Fault {
                 );
                 let help = format!("sizes count this memory's {}-bit units, so `ld8` and `st8` move one", space.cell);
                 Diagnostic { help: (cells > 1 && space.cell != Width::BYTE).then_some(help), ..error }
+            }
+            Cause::Failure(failure) => {
+                return Diagnostic::new(format!("cycle {}: {failure}", self.cycle)).at_line(self.transport.origin.line);
             }
             Cause::StoresOverlap => error("two stores write one address".into(), "put them in different cycles"),
             Cause::Busy(resource) => {

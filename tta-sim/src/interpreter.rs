@@ -6,11 +6,12 @@ use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
 use crate::block::{self, Block, BlockId, Blocks, Condition, Onward};
+use crate::console::Console;
 use crate::decode::{Decoded, Slot, Step};
 use crate::execute::{World, execute};
 use crate::jit::Jit;
 use crate::profile::Profile;
-use crate::state::{Console, State};
+use crate::state::State;
 use crate::stepper::Stop;
 
 macro_rules! quick {

@@ -12,6 +12,7 @@
 //! ```
 
 mod block;
+mod console;
 mod decode;
 mod execute;
 mod fault;

@@ -1,6 +1,6 @@
 //! A run of one program: hands control between the engines, and shows the state from outside.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 
 use adf::operation::Node;
 use adf::{Machine, PortId, SpaceId, Storage, Width};
@@ -8,11 +8,12 @@ use cranelift_entity::EntityRef;
 use tta_asm::Program;
 
 use crate::block::Blocks;
+use crate::console::{Console, Streams};
 use crate::decode::{Decoded, Step};
 use crate::interpreter::{Interpreter, Outcome};
 use crate::jit::Jit;
 use crate::profile::Profile;
-use crate::state::{Console, OutputCount, State};
+use crate::state::State;
 use crate::stepper::{self, Stop};
 use crate::{Cause, Fault, Statistics};
 
@@ -60,7 +61,7 @@ pub struct Simulator<'a> {
     profile: Profile,
     blocks: Blocks,
     jit: Option<Jit>,
-    output: OutputCount,
+    streams: Streams,
     edits: Vec<Edit>,
 }
 
@@ -78,9 +79,19 @@ impl<'a> Simulator<'a> {
             jit: (engine != Engine::Interpreter).then(|| Jit::new(engine == Engine::Jit)),
             decoded,
             state,
-            output: OutputCount::default(),
+            streams: Streams::default(),
             edits: Vec::new(),
         }
+    }
+
+    /// Gives the program something to read. Otherwise its input is empty.
+    pub fn set_input(&mut self, input: impl Read + 'static) {
+        self.streams.source = Some(Box::new(input));
+    }
+
+    /// All that has been taken from the input so far.
+    pub fn input(&self) -> &[u8] {
+        &self.streams.received
     }
 
     /// Runs one cycle, in the interpreter.
@@ -89,7 +100,7 @@ impl<'a> Simulator<'a> {
         Ok(self.status.clone())
     }
 
-    /// Runs to the end, or until the cycle count reaches `limit`. Fails only if `output` does.
+    /// Runs to the end, or until the cycle count reaches `limit`. Fails only if `output` or the input does.
     pub fn run(&mut self, limit: Option<u64>, output: &mut dyn Write) -> io::Result<Status> {
         let limit = limit.unwrap_or(u64::MAX);
         if self.status == Status::Paused {
@@ -98,7 +109,7 @@ impl<'a> Simulator<'a> {
                 blocks: &mut self.blocks,
                 state: &mut self.state,
                 profile: &mut self.profile,
-                console: Console { sink: output, count: &mut self.output, error: None },
+                console: Console { sink: output, streams: &mut self.streams, error: None },
                 limit,
             };
             let outcome = interpreter.run(self.jit.as_mut());
@@ -115,7 +126,7 @@ impl<'a> Simulator<'a> {
 
     fn step_to(&mut self, limit: u64, output: &mut dyn Write) -> io::Result<()> {
         while self.status == Status::Paused && self.state.cycle < limit {
-            let mut console = Console { sink: output, count: &mut self.output, error: None };
+            let mut console = Console { sink: output, streams: &mut self.streams, error: None };
             let stop = stepper::cycle(&self.decoded, &mut self.state, &mut self.profile, &mut console);
             console.error.map_or(Ok(()), Err)?;
             self.note(stop);
@@ -130,7 +141,7 @@ impl<'a> Simulator<'a> {
     fn replay(&mut self, cycle: u64, output: &mut dyn Write) -> io::Result<()> {
         self.state = State::new(self.machine, self.program, &self.decoded);
         self.profile.counts.values_mut().for_each(|count| *count = 0);
-        self.output.produced = 0;
+        self.streams.rewind();
         self.jit.iter_mut().for_each(|jit| jit.cycles = 0);
         for edit in std::mem::take(&mut self.edits) {
             self.run(Some(edit.cycle), output)?;

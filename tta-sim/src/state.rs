@@ -1,7 +1,5 @@
 //! Everything that changes during a run, in the form that both engines share.
 
-use std::io::{self, Write};
-
 use adf::{Machine, SpaceId};
 use cranelift_entity::PrimaryMap;
 use tta_asm::Program;
@@ -50,31 +48,5 @@ impl Posts {
 
     pub fn clear(&mut self) {
         self.0.iter_mut().for_each(Vec::clear);
-    }
-}
-
-/// How far the program's output has got, so that running a stretch again repeats none of it.
-#[derive(Default)]
-pub(crate) struct OutputCount {
-    pub produced: u64,
-    written: u64,
-}
-
-pub(crate) struct Console<'a> {
-    pub sink: &'a mut dyn Write,
-    pub count: &'a mut OutputCount,
-    /// The first failure to write, which ends the run.
-    pub error: Option<io::Error>,
-}
-
-impl Console<'_> {
-    /// Whether the run can go on.
-    pub fn put(&mut self, byte: u8) -> bool {
-        self.count.produced += 1;
-        if self.count.produced > self.count.written {
-            self.count.written += 1;
-            self.error = self.sink.write_all(&[byte]).err();
-        }
-        self.error.is_none()
     }
 }

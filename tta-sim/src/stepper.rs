@@ -3,10 +3,11 @@
 
 use cranelift_entity::EntityRef;
 
+use crate::console::Console;
 use crate::decode::{Decoded, Slot, Step};
 use crate::execute::{World, execute};
 use crate::profile::Profile;
-use crate::state::{Console, State};
+use crate::state::State;
 
 /// Why an engine gave control back.
 #[derive(Clone, Copy, Debug, PartialEq)]

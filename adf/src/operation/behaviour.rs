@@ -30,6 +30,11 @@ pub struct Access {
 }
 
 impl Access {
+    /// The same access, in the one way to write it: a single cell has no order.
+    pub fn normal(self) -> Self {
+        if self.cells == 1 { Self { cells: 1, order: ByteOrder::Little } } else { self }
+    }
+
     /// How far up in the value the cell at `offset` lies, in bits.
     pub fn shift(self, offset: u8, cell: Width) -> u32 {
         let place = match self.order {
@@ -90,6 +95,11 @@ pub enum Node {
         access: Access,
         address: NodeId,
     },
+    /// The next byte of the input, or all ones after its end. `turn` keeps two of them apart.
+    Receive {
+        when: NodeId,
+        turn: usize,
+    },
     Trap {
         when: NodeId,
         trap: Trap,
@@ -127,7 +137,9 @@ impl Node {
         use Node::*;
         match self {
             Constant(_) | Input(_) | Cycle | ProgramCounter | State(_) => SmallVec::new(),
-            Lookup { index: a, .. } | Trap { when: a, .. } | SetState { value: a, .. } => SmallVec::from_iter([a]),
+            Lookup { index: a, .. } | Receive { when: a, .. } | Trap { when: a, .. } | SetState { value: a, .. } => {
+                SmallVec::from_iter([a])
+            }
             Apply { a, b, .. }
             | Load { when: a, address: b, .. }
             | Output { when: a, byte: b }
@@ -145,7 +157,8 @@ impl Node {
     /// Whether it matters even if nothing uses its value.
     pub fn has_effect(&self) -> bool {
         use Node::*;
-        matches!(self, Load { .. } | Trap { .. } | SetState { .. } | Store { .. } | Output { .. }) || self.is_control()
+        matches!(self, Load { .. } | Receive { .. } | Trap { .. } | SetState { .. } | Store { .. } | Output { .. })
+            || self.is_control()
     }
 
     pub fn is_control(&self) -> bool {
@@ -161,6 +174,8 @@ pub trait Environment {
     fn store(&mut self, access: Access, address: u64, value: u64) -> Result<(), Self::Error>;
     fn state(&mut self, name: &Arc<str>) -> &mut u64;
     fn output(&mut self, byte: u8);
+    /// The next byte of the input, if there is one.
+    fn receive(&mut self) -> Option<u8>;
     fn cycle(&self) -> u64;
     fn jump(&mut self, target: u64) -> Result<(), Self::Error>;
 }
@@ -194,6 +209,11 @@ impl Behaviour {
 
     pub fn prints(&self) -> bool {
         self.any(|node| matches!(node, Node::Output { .. }))
+    }
+
+    /// Whether it prints, takes input or reads the clock, all of which keep their order.
+    pub fn meets_the_world(&self) -> bool {
+        self.any(|node| matches!(node, Node::Output { .. } | Node::Receive { .. } | Node::Cycle))
     }
 
     pub fn is_control(&self) -> bool {
@@ -276,6 +296,7 @@ impl Behaviour {
                 Node::State(name) => result = self.bits[id].cut(*environment.state(name)),
                 Node::SetState { name, value: new } => *environment.state(name) = value(new),
                 Node::Load { when, .. }
+                | Node::Receive { when, .. }
                 | Node::Trap { when, .. }
                 | Node::Store { when, .. }
                 | Node::Output { when, .. }
@@ -284,6 +305,7 @@ impl Behaviour {
                 Node::Load { access, address, .. } => {
                     result = environment.load(*access, value(address))?;
                 }
+                Node::Receive { .. } => result = self.bits[id].cut(environment.receive().map_or(u64::MAX, u64::from)),
                 Node::Trap { trap, .. } => return Err(trap.clone().into()),
                 Node::Store { access, address, value: stored, .. } => {
                     environment.store(*access, value(address), value(stored))?;

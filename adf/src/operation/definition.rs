@@ -92,6 +92,7 @@ impl Definition {
             (outputs, std::mem::take(&mut builder.writes), builder.effect_count())
         };
         meaning(&|input| input) == meaning(&swapped)
+            || self.elaborate(&Context::default()).is_ok_and(|behaviour| behaviour.is_symmetric(a, b))
     }
 
     fn run(

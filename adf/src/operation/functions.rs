@@ -11,7 +11,7 @@ use crate::{Diagnostic, Width};
 
 /// Names by their number of arguments.
 const FUNCTIONS: [&str; 4] = [
-    "cycle pc",
+    "cycle pc input",
     "abs clz popcount u32 u64 i64 port_bits fsqrt",
     "min max minu maxu ltu leu gtu geu divu remu mulhi mulhiu rotl rotr sext zext load_le load_be \
      fadd fsub fmul fdiv feq flt fle int_to_float uint_to_float float_to_int float_to_uint \
@@ -56,6 +56,7 @@ impl<'a> Elaborator<'a> {
         let width = self.definition.width();
         Ok(match (name, values.as_slice()) {
             ("cycle", _) => self.leaf(Node::Cycle),
+            ("input", _) => self.leaf(Node::Receive { when: self.path.node, turn: self.builder.effect_count() }),
             ("pc", _) => self.leaf(Node::ProgramCounter),
             ("port_bits", _) => {
                 let (inputs, name) = (&self.definition.inputs, arguments[0].as_str().trim());

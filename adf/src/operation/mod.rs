@@ -13,9 +13,11 @@ mod functions;
 mod language;
 mod library;
 mod primitive;
+mod proof;
 
 pub use behaviour::{Access, Behaviour, ByteOrder, Environment, Node, NodeId, Trap, lookup};
 pub use definition::{Context, Definition};
 pub use float::float_bits;
 pub use library::Library;
 pub use primitive::Primitive;
+pub use proof::{Claim, Feed, LongShifts};

@@ -99,6 +99,14 @@ impl Primitive {
             || matches!(self, FloatAdd | FloatMul | FloatEq)
     }
 
+    pub fn is_shift(self) -> bool {
+        matches!(self, Self::Shl | Self::ShrSigned | Self::ShrUnsigned)
+    }
+
+    pub fn divides(self) -> bool {
+        matches!(self, Self::DivSigned | Self::DivUnsigned | Self::RemSigned | Self::RemUnsigned)
+    }
+
     pub fn reads_floats(self) -> bool {
         use Primitive::*;
         matches!(self, FloatAdd | FloatSub | FloatMul | FloatDiv | FloatSqrt | FloatEq | FloatLt | FloatLe)

@@ -34,6 +34,7 @@ fn tally(default_cases: u64, property: impl Fn(&mut Case) -> Vec<String> + Sync)
         let mut rng = Rng::with_seed(seed);
         let (machine, program) = (machines::machine(&mut rng), programs::program(&mut rng));
         let options = Options {
+            balance: true,
             registers: (rng.u8(..8) == 0).then(|| rng.usize(6..12)),
             bypass: rng.u8(..8) > 0,
             reorganize: rng.u8(..8) > 0,

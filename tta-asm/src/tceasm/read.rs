@@ -10,7 +10,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::RETURN_ANNOTATION;
 use crate::notes::{self, NoteReader};
 use crate::terms::{self, Symbols, Term};
-use crate::{Constant, Datum, DatumId, Element, Instruction, Label, Move, Origin, Program, Source, check_instruction};
+use crate::{
+    Constant, Datum, DatumId, Element, Instruction, Label, Move, Origin, Program, Role, Source, check_instruction,
+};
 
 #[derive(pest_derive::Parser)]
 #[grammar = "tceasm/grammar.pest"]
@@ -256,7 +258,8 @@ impl Assembler<'_> {
             self.term(&destination)?.destination(self.machine).map_err(|error| error.at_pair(&destination))?;
         let returns =
             children(node, Rule::annotation).any(|note| literal(&child(&note, Rule::literal)) == Ok(RETURN_ANNOTATION));
-        Ok(Move { bus, guard, source, destination, origin: Origin { line, variable: None, returns } })
+        let role = if returns { Role::Returns } else { Role::Plain };
+        Ok(Move { bus, guard, source, destination, origin: Origin { line: line.into(), variable: None, role } })
     }
 
     fn term(&self, node: &Node) -> Result<Term, Diagnostic> {

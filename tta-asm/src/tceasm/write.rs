@@ -4,7 +4,7 @@ use adf::{Diagnostic, Machine};
 use itertools::Itertools;
 
 use super::RETURN_ANNOTATION;
-use crate::{Datum, Element, Instruction, Program, Symbol, notes};
+use crate::{Datum, Element, Instruction, Program, Role, Symbol, notes};
 
 const CELLS_PER_LINE: usize = 16;
 
@@ -48,7 +48,7 @@ fn code(machine: &Machine, program: &Program, instruction: &Instruction) -> Stri
         });
     }
     let slot = |bus| match instruction.moves.iter().find(|transport| transport.bus == bus) {
-        Some(transport) if transport.origin.returns => {
+        Some(transport) if transport.origin.role == Role::Returns => {
             format!("{} {{{RETURN_ANNOTATION:#x}}}", program.show_move(machine, transport))
         }
         Some(transport) => program.show_move(machine, transport),

@@ -206,7 +206,7 @@ impl Assembler<'_> {
                 });
                 written.moves.push(Move {
                     guard,
-                    origin: Origin { line, ..Origin::default() },
+                    origin: Origin { line: line.into(), ..Origin::default() },
                     ..Move::new(source, destination)
                 });
             }

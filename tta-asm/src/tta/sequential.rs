@@ -178,7 +178,7 @@ impl<'a> Resolver<'a> {
         }
         Function {
             name: outline.name.to_owned(),
-            line: outline.line,
+            line: outline.line.into(),
             parameters,
             results,
             targets: self.targets.names.clone(),
@@ -233,7 +233,7 @@ impl<'a> Resolver<'a> {
                 return Err(item.whole.error("this belongs in scheduled code").help(SCHEDULED_HINT));
             }
         };
-        Ok(Statement { line, guard, action })
+        Ok(Statement { line: line.into(), guard, action })
     }
 
     fn transport(

@@ -1,13 +1,13 @@
 //! Runs one instruction on terms, and matches its triggers with the operations of the IR.
 
-use adf::operation::{Behaviour, Node};
-use adf::{Diagnostic, Flag, Opcode, PortId, Storage, Width};
+use adf::operation::Node;
+use adf::{Diagnostic, Flag, Opcode, Operation, PortId, Storage, Width};
 use itertools::Itertools;
-use tta_asm::{Instruction, Move, Source};
+use tta_asm::{Instruction, Move, Role, Source};
 
 use super::path::{Flaw, Jump, Path};
 use super::probe::Probe;
-use super::terms::{History, Inputs, Signature, Term, Terms, Test, Thing};
+use super::terms::{History, Inputs, Signature, Term, Terms, Test};
 use super::{Context, Location, Name};
 
 impl Path<'_> {
@@ -56,7 +56,9 @@ impl Path<'_> {
             let old = self.get(terms, Location::Storage(destination));
             let new = guard.map_or(value, |test| terms.select(test, value, old));
             self.set(terms, destination, new, 0);
-            triggers.extend(transport.destination.opcode().map(|opcode| (transport, (opcode, guard, value))));
+            triggers.extend(
+                transport.destination.opcode().map(|opcode| (transport, (opcode, guard, value, transport.origin.role))),
+            );
         }
         for &port in &self.context.fleeting_ports {
             self.contents.remove(&Location::Storage(Storage::Port(port)));
@@ -94,7 +96,7 @@ impl Path<'_> {
     fn trigger(
         &mut self,
         terms: &mut Terms,
-        (opcode, guard, value): (Opcode, Option<Test>, Term),
+        (opcode, guard, value, role): (Opcode, Option<Test>, Term, Role),
         before: &History,
     ) -> Result<Option<(Location, Term)>, Flaw> {
         let machine = self.context.machine;
@@ -104,11 +106,13 @@ impl Path<'_> {
             operation.inputs.iter().map(|&port| self.get(terms, Location::Storage(Storage::Port(port)))).collect();
         inputs[operation.trigger] = terms.cut(value, machine.ports[operation.inputs[operation.trigger]].width);
         if behaviour.is_control() {
-            return self.start_jump(terms, behaviour, &inputs, guard).map(|()| None);
+            return self.start_jump(terms, operation, &inputs, guard, role).map(|()| None);
         }
 
         let space = machine.units[opcode.unit].space.filter(|_| behaviour.uses_memory());
-        let signature = terms.signature(&operation.name, space).ok_or("is not an operation that a program can use")?;
+        let signature = terms
+            .signature(&operation.name, space, behaviour.state().next().map(|_| opcode.unit))
+            .ok_or("is not an operation that a program can use")?;
         let results = if let Some(results) = terms.fold(&signature, &inputs).filter(|_| guard.is_none()) {
             results
         } else if let Some(run) =
@@ -116,11 +120,8 @@ impl Path<'_> {
         {
             let is_repeated = run != terms.run(&signature, &inputs, guard, &self.history)
                 && signature.touches.iter().any(|(_, writes)| *writes);
-            let mut state = signature.touches.iter().filter(|(thing, _)| matches!(thing, Thing::State(_)));
-            if is_repeated
-                || state.any(|(thing, _)| *terms.homes.entry(thing.clone()).or_insert(opcode.unit) != opcode.unit)
-            {
-                return Err("changes something twice in one cycle, or in two units");
+            if is_repeated {
+                return Err("changes something twice in one cycle");
             }
             self.history.record(&signature);
             terms.results(&signature, run)
@@ -195,19 +196,23 @@ impl Path<'_> {
         let is_slot = bits >= word.bits()
             && bits == certificate.slot_size * machine.spaces[stack.space].cell.bits()
             && offset % i64::from(certificate.slot_size) == 0;
-        (is_plain && is_slot).then_some((Location::Frame(offset), data))
+        let is_local = (-i64::from(self.context.function.locals)..0).contains(&offset);
+        (is_plain && is_slot && !is_local).then_some((Location::Frame(offset), data))
     }
 
-    /// A branch operation is tried with its one unknown bit set and clear.
+    /// A branch operation that the IR does not name is tried with its one unknown bit set and clear.
     fn start_jump(
         &mut self,
         terms: &mut Terms,
-        behaviour: &Behaviour,
+        operation: &Operation,
         inputs: &[Term],
         guard: Option<Test>,
+        role: Role,
     ) -> Result<(), Flaw> {
-        let machine = self.context.machine;
+        let (machine, behaviour) = (self.context.machine, operation.behaviour().ok_or("has no behaviour")?);
         let (&target, conditions) = inputs.split_last().ok_or("has no target")?;
+        let decision = terms.signature(&operation.name, None, None).filter(|_| !conditions.is_empty());
+        let decision = decision.map(|signature| terms.decision(&signature, conditions));
         let demands = behaviour.demanded_bits(Width::MAX, Width::BYTE);
         let conditions: Inputs = conditions.iter().zip(demands).map(|(&term, bits)| terms.cut(term, bits)).collect();
         let is_taken = |bit: u64| {
@@ -221,19 +226,21 @@ impl Path<'_> {
         };
         let test = match (conditions.first(), guard, is_taken(0), is_taken(1)) {
             (None, guard, Some(true), _) => guard,
+            (_, None, ..) if decision == self.expectation.test => decision.map(|bit| (bit, false)),
             (Some(&bit), None, Some(on_zero), Some(on_one)) if on_zero != on_one && terms.bits(bit) == Width::BIT => {
                 Some((bit, on_zero))
             }
             _ => return Err("is a jump that the checker cannot follow"),
         };
         let is_call = behaviour.any(|node| matches!(node, Node::Jump { link: true, .. }));
+        let target_bits = machine.ports[operation.inputs[conditions.len()]].width;
         let lands = self.address + machine.delay_slots() as usize + 1;
         if let Some(port) = machine.return_address().filter(|_| is_call) {
             let address = terms.constant(lands as u64);
             self.set(terms, Storage::Port(port), address, 0);
         }
         self.jump
-            .replace(Jump { test, target, is_call, lands })
+            .replace(Jump { test, target, target_bits, is_call, role, lands })
             .map_or(Ok(()), |_| Err("is in the delay slot of another jump"))
     }
 }

@@ -23,6 +23,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use adf::{Diagnostic, Machine, PortId, Storage};
 use cranelift_entity::SecondaryMap;
+use rayon::prelude::*;
 use tta_alloc::Span;
 use tta_asm::{Program, check_instruction};
 use tta_ir::{BlockId, Function, FunctionId, ValueId};
@@ -64,6 +65,8 @@ struct Context<'a> {
     live_in: Vec<BTreeSet<ValueId>>,
     /// Those without a register.
     fleeting_ports: Vec<PortId>,
+    /// Whether any function has.
+    has_locals: bool,
 }
 
 /// The first thing in `program` that does not do what its source means.
@@ -81,27 +84,22 @@ pub fn check(machine: &Machine, program: &Program, certificate: &Certificate) ->
     if !starts_with_entry || program.ends(machine).into_iter().take(ends_early.unwrap_or(0)).any(|ends| ends) {
         return Err(Diagnostic::new("the program does not start and end where its source does"));
     }
-    let mut terms = Terms::new(machine, program, &certificate.module);
-    for (id, spans) in &certificate.spans {
-        let function = &certificate.module.functions[*id];
-        let fleeting_ports = machine
-            .ports
-            .keys()
-            .filter(|&port| machine.ports[port].no_register && Some(port) != machine.return_address())
-            .collect();
-        Context {
-            machine,
-            program,
-            certificate,
-            id: *id,
-            function,
-            live_in: function.live_in(),
-            spans,
-            fleeting_ports,
-        }
-        .check(&mut terms)?;
+    let module = &certificate.module;
+    let is_placed =
+        |(id, spans): &(FunctionId, Vec<Span>)| module.functions[*id].address == Some(spans[0].addresses.start as u64);
+    if !certificate.spans.iter().all(is_placed) || program.data != module.data {
+        return Err(Diagnostic::new("a function or some data is not where the program has it"));
     }
-    Ok(())
+    let has_locals = module.has_locals();
+    let check_function = |terms: &mut Terms, (id, spans): &(FunctionId, Vec<Span>)| {
+        let function = &module.functions[*id];
+        let is_fleeting = |&port: &PortId| machine.ports[port].no_register && Some(port) != machine.return_address();
+        let (live_in, fleeting_ports) = (function.live_in(), machine.ports.keys().filter(is_fleeting).collect());
+        Context { machine, program, certificate, id: *id, function, live_in, spans, fleeting_ports, has_locals }
+            .check(terms)
+    };
+    let results = certificate.spans.par_iter().map_init(|| Terms::new(machine, program, module), check_function);
+    results.find_first(Result::is_err).unwrap_or(Ok(()))
 }
 
 impl Context<'_> {

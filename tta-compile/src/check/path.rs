@@ -1,7 +1,8 @@
 //! Follows control through machine code, from the start of one block of the IR to the starts of the next.
 
 use adf::{Diagnostic, Storage, Width};
-use tta_ir::{BlockId, Edge, Operand, Terminator};
+use tta_asm::Role;
+use tta_ir::{BlockId, Edge, Function, Operand, Terminator};
 
 use super::expectation::{Contents, Expectation};
 use super::hazards::Hazards;
@@ -31,7 +32,10 @@ pub(super) struct Path<'a> {
 pub(super) struct Jump {
     pub test: Option<Test>,
     pub target: Term,
+    /// The width of the port that it went through.
+    pub target_bits: Width,
     pub is_call: bool,
+    pub role: Role,
     /// The address after its delay slots.
     pub lands: usize,
 }
@@ -93,20 +97,19 @@ impl<'a> Path<'a> {
         match (jump, target, &self.expectation.block.terminator) {
             _ if jump.lands != end => Err("a jump's delay slots do not end with its block"),
             (Jump { is_call: true, test: None, .. }, ..) => {
-                self.call(terms, address, end)?;
+                self.call(terms, jump)?;
                 Ok(vec![(self, falls.ok_or("a call returns to nothing")?)])
             }
             (Jump { is_call: false, test: None, .. }, Some(target), _) => Ok(vec![(self, target)]),
             (Jump { is_call: false, test: None, .. }, None, _) => {
-                self.finish(terms, address, Some(jump.target)).map(|()| Vec::new())
+                self.finish(terms, address, Some(jump)).map(|()| Vec::new())
             }
             (
                 Jump { is_call: false, test: Some((bit, inverted)), .. },
                 Some(target),
-                Terminator::Branch(test, edges),
+                Terminator::Branch(_, edges) | Terminator::BranchBy(.., edges),
             ) if self.edge.is_none() => {
-                let expected = self.expectation.term(terms, *test);
-                (terms.cut(expected, Width::BIT) == bit).then_some(()).ok_or("a jump tests the wrong value")?;
+                (self.expectation.test == Some(bit)).then_some(()).ok_or("a jump tests the wrong value")?;
                 let taken = Self { edge: Some(&edges[usize::from(inverted)]), ..self.clone() };
                 let fallen = Self { edge: Some(&edges[usize::from(!inverted)]), ..self };
                 Ok(vec![(taken, target), (fallen, falls.ok_or("a branch falls off its function")?)])
@@ -124,43 +127,53 @@ impl<'a> Path<'a> {
         }
     }
 
-    fn call(&mut self, terms: &mut Terms, address: Option<u64>, back: usize) -> Result<(), Flaw> {
+    fn call(&mut self, terms: &mut Terms, jump: Jump) -> Result<(), Flaw> {
         let context = self.context;
         self.has_settled()?;
-        let is_callee = |(_, spans): &&(_, Vec<tta_alloc::Span>)| Some(spans[0].addresses.start as u64) == address;
-        let &(callee, _) = context.certificate.spans.iter().rfind(is_callee).ok_or("a call goes to no function")?;
+        let expected = self.expectation.calls.get(self.history.calls as usize);
+        let &(callee, arguments, results) = expected.ok_or("there is a call that the program does not make")?;
+        (terms.cut(callee, jump.target_bits) == jump.target)
+            .then_some(())
+            .ok_or("a call goes to the wrong function")?;
         let link = context.machine.return_address().map(|port| self.get(terms, Location::Storage(Storage::Port(port))));
         let pointer = context.stack_pointer().map(|location| (location, self.get(terms, location)));
         let base =
             pointer.map_or(Some(0), |(_, term)| self.frame_offset(terms, term)).ok_or("the stack pointer is lost")?;
 
-        let function = &context.certificate.module.functions[callee];
-        let arguments =
-            (0..function.parameters().len()).map(|index| self.get(terms, context.passed_in(index, base))).collect();
+        let is_aligned = !context.has_locals || base % i64::from(Function::LOCALS_ALIGNMENT) == 0;
+        let words = arguments.max(results).max(context.certificate.registers.len());
+        let first_safe = context.passed_in(words, base);
+        if context.function.locals > 0 && first_safe > Location::Frame(-i64::from(context.function.locals))
+            || !is_aligned
+        {
+            return Err("the stack pointer is misaligned, or the callee's frame overlaps the locals");
+        }
+        let arguments = (0..arguments).map(|index| self.get(terms, context.passed_in(index, base))).collect();
         let call = terms.term(Form::Call { callee, arguments, after: self.history.clone() }, Width::MAX);
-        if !self.expectation.runs.contains(&call) || link != Some(terms.constant(back as u64)) {
+        if !self.expectation.runs.contains(&call) || link != Some(terms.constant(jump.lands as u64)) {
             return Err("a call has the wrong arguments or return address, or is out of order");
         }
         self.history.calls += 1;
         // The callee may change whatever lies below its last argument or result.
-        let words = function.parameters().len().max(function.results).max(context.certificate.registers.len());
-        let first_safe = context.passed_in(words, base);
         self.contents.retain(|location, _| matches!(location, Location::Frame(_)) && *location >= first_safe);
         self.in_flight.clear();
         self.contents.extend(pointer);
         self.contents.extend(
-            (0..function.results)
+            (0..results)
                 .map(|index| (context.passed_in(index, base), terms.term(Form::Result(call, index), Width::MAX))),
         );
         Ok(())
     }
 
-    /// Control leaves the function: for `address` if that is constant, by a jump to `target` if any.
-    fn finish(&mut self, terms: &mut Terms, address: Option<u64>, target: Option<Term>) -> Result<(), Flaw> {
+    /// Control leaves the function: for `address` if that is constant, by `jump` if there is one.
+    fn finish(&mut self, terms: &mut Terms, address: Option<u64>, jump: Option<Jump>) -> Result<(), Flaw> {
         let context = self.context;
-        let Terminator::Return(results) = &self.expectation.block.terminator else {
+        let (terminator, role) = (&self.expectation.block.terminator, jump.map(|jump| jump.role));
+        let failure = if let Terminator::Fail(failure) = terminator { Some(Role::Fails(*failure)) } else { None };
+        if !terminator.edges().is_empty() || role.filter(|role| matches!(role, Role::Fails(_))) != failure {
             return Err("control goes where the program does not");
-        };
+        }
+        let results = terminator.operands();
         self.has_settled()?;
         let holds = |this: &mut Self, terms: &mut Terms, index, result: Operand| {
             this.get(terms, context.passed_in(index, 0)) == this.expectation.term(terms, result)
@@ -170,13 +183,14 @@ impl<'a> Path<'a> {
         {
             return Err("an effect is missing, or a result is wrong");
         }
-        let is_proper = if context.is_entry() {
+        let is_proper = if context.is_entry() || !matches!(terminator, Terminator::Return(_)) {
             let last = context.certificate.spans.last().and_then(|(_, spans)| spans.last());
             let code = context.certificate.registers.first().copied().filter(|_| !results.is_empty());
-            address == last.map(|span| span.addresses.end as u64) && context.program.exit_code == code
+            address == last.map(|span| span.addresses.end as u64)
+                && (context.program.exit_code == code || failure.is_some())
         } else {
             let pointer = context.stack_pointer().map(|location| self.get(terms, location));
-            target == Some(terms.named(Name::ReturnAddress))
+            jump.map(|jump| jump.target) == Some(terms.named(Name::ReturnAddress))
                 && pointer.is_none_or(|term| term == terms.named(Name::Stack(0)))
         };
         is_proper.then_some(()).ok_or("the function does not return properly")

@@ -31,6 +31,10 @@ impl Environment for Probe {
 
     fn output(&mut self, _: u8) {}
 
+    fn receive(&mut self) -> Option<u8> {
+        None
+    }
+
     fn cycle(&self) -> u64 {
         0
     }

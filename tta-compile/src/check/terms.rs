@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-use adf::operation::Node;
 use adf::{Machine, SpaceId, UnitId, Width};
 use cranelift_entity::{PrimaryMap, entity_impl};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tta_asm::Program;
-use tta_ir::{FunctionId, Module, Operation};
+use tta_ir::{Module, Operation};
 
 use super::Name;
 use super::probe::Probe;
@@ -42,7 +41,7 @@ pub(super) enum Form {
         after: SmallVec<[u32; 2]>,
     },
     Call {
-        callee: FunctionId,
+        callee: Term,
         arguments: Inputs,
         after: History,
     },
@@ -54,7 +53,7 @@ pub(super) enum Form {
 pub(super) enum Thing {
     Memory(SpaceId),
     Output,
-    State(Arc<str>),
+    State(Option<UnitId>, Arc<str>),
 }
 
 /// How many calls there have been in a block, and how many writes to each thing.
@@ -83,9 +82,7 @@ pub(super) struct Terms<'a> {
     address_bits: Width,
     forms: PrimaryMap<Term, (Form, Width)>,
     ids: FxHashMap<Form, Term>,
-    signatures: FxHashMap<(String, Option<SpaceId>), Rc<Signature>>,
-    /// The unit in which each piece of state has been seen.
-    pub homes: FxHashMap<Thing, UnitId>,
+    signatures: FxHashMap<(String, Option<SpaceId>, Option<UnitId>), Rc<Signature>>,
 }
 
 impl<'a> Terms<'a> {
@@ -98,7 +95,6 @@ impl<'a> Terms<'a> {
             forms: PrimaryMap::new(),
             ids: FxHashMap::default(),
             signatures: FxHashMap::default(),
-            homes: FxHashMap::default(),
         }
     }
 
@@ -159,17 +155,17 @@ impl<'a> Terms<'a> {
         if one == zero { one } else { self.term(Form::Select { bit, one, zero }, self.word) }
     }
 
-    pub fn signature(&mut self, name: &str, space: Option<SpaceId>) -> Option<Rc<Signature>> {
-        let key = (name.to_owned(), space);
+    /// `unit` is the one that holds its state, if it has any.
+    pub fn signature(&mut self, name: &str, space: Option<SpaceId>, unit: Option<UnitId>) -> Option<Rc<Signature>> {
+        let key = (name.to_owned(), space, unit);
         if let Some(known) = self.signatures.get(&key) {
             return Some(known.clone());
         }
         let operation = Operation::new(self.machine, name, space, self.word).ok()?;
         let (definition, behaviour) = (self.machine.library.get(name)?, &operation.behaviour);
         let memory = operation.space.map(|space| (Thing::Memory(space), behaviour.stores()));
-        let output =
-            behaviour.any(|node| matches!(node, Node::Output { .. } | Node::Cycle)).then_some((Thing::Output, true));
-        let state = behaviour.state().unique().map(|name| (Thing::State(name.clone()), true));
+        let output = behaviour.meets_the_world().then_some((Thing::Output, true));
+        let state = behaviour.state().unique().map(|name| (Thing::State(unit, name.clone()), true));
         let signature = Rc::new(Signature {
             index: self.signatures.len(),
             demands: operation.demanded_bits(self.machine),
@@ -226,6 +222,13 @@ impl<'a> Terms<'a> {
             .flat_map(|(thing, _)| [history.calls, history.writes.get(thing).copied().unwrap_or(0)])
             .collect();
         self.term(Form::Run { operation: signature.index, inputs, guard, after }, self.word)
+    }
+
+    /// The bit that says whether a branch operation jumps, given all its inputs but the target.
+    pub fn decision(&mut self, signature: &Signature, conditions: &[Term]) -> Term {
+        let inputs: Inputs = conditions.iter().copied().chain([self.constant(0)]).collect();
+        let run = self.run(signature, &inputs, None, &History::default());
+        self.term(Form::Result(run, 0), Width::BIT)
     }
 
     pub fn results(&mut self, signature: &Signature, run: Term) -> Inputs {

@@ -4,14 +4,14 @@
 use adf::{Diagnostic, Direction, Flag, Guard, Output, PortId, Storage, Width};
 use itertools::Itertools;
 use smallvec::SmallVec;
-use tta_asm::Destination;
+use tta_asm::{Destination, Role};
 
 use super::Caution;
 use super::plan::{Input, Task, ValueId};
 use super::state::{FOREVER, Scheduler, Stay, Tenancy};
 use super::transport::{LOOK_BACK, Sink};
 use crate::operator::Choice;
-use crate::{Action, Cycle, Guards};
+use crate::{Cycle, Guards};
 
 /// How many cycles ahead of its use a value is normally sent.
 const PATIENCE: Cycle = 6;
@@ -45,9 +45,8 @@ impl<'a> Scheduler<'a> {
                 let latency = |choice: &Choice| {
                     machine.operation(choice.opcode).outputs.iter().map(|output| output.latency).max().unwrap_or(0)
                 };
-                let returns = matches!(step.action, Action::Return(_));
                 self.search(task, earliest, &choices, latency, |this, choice, cycle| {
-                    this.operation(task, choice, returns, cycle)
+                    this.operation(task, choice, step.action.role(), cycle)
                 })
             }
         };
@@ -190,7 +189,7 @@ impl<'a> Scheduler<'a> {
         Some(())
     }
 
-    fn operation(&mut self, task: &Task, choice: &Choice, returns: bool, cycle: Cycle) -> Option<()> {
+    fn operation(&mut self, task: &Task, choice: &Choice, role: Role, cycle: Cycle) -> Option<()> {
         let machine = self.target.machine;
         let operation = machine.operation(choice.opcode);
         self.table.pipeline(cycle, choice.opcode).ok()?;
@@ -202,7 +201,9 @@ impl<'a> Scheduler<'a> {
         self.is_vacant(Storage::Port(port), cycle..=until).then_some(())?;
         let guard = self.guard_of(task, cycle)?;
         let mut sink = self.sink(Destination::Trigger(choice.opcode), guard, bits, input);
-        sink.origin.returns = returns && input != Input::Value(self.plan.return_address);
+        if input != Input::Value(self.plan.return_address) {
+            sink.origin.role = role;
+        }
         self.deliver(input, sink, cycle)?;
         self.occupy(Storage::Port(port), cycle, Tenancy { until, holds: None });
         for (index, (&input, &(port, bits))) in task.inputs.iter().zip(&choice.inputs).enumerate() {

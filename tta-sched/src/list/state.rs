@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
-use adf::{BusSet, FileId, PortId, Register, Storage, Width};
+use adf::{BusSet, FileId, Line, PortId, Register, Storage, Width};
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
@@ -119,7 +119,7 @@ pub(super) struct Scheduler<'a> {
     /// The last cycle that reads the return address.
     pub link_read: Cycle,
     // Of the attempt under way:
-    pub line: u32,
+    pub line: Line,
     /// How many cycles ahead of its use a value may be sent.
     pub patience: Cycle,
     /// Whether to go over a file's size rather than wait, and leave it to the allocator.
@@ -147,7 +147,7 @@ impl<'a> Scheduler<'a> {
             frontier: 0,
             horizon: 0,
             link_read: 0,
-            line: 0,
+            line: Line::default(),
             patience: 0,
             overdraw: false,
             may_detour: false,

@@ -4,7 +4,7 @@
 use adf::{BusSet, Direction, FileId, Guard, Register, Storage, Width};
 use itertools::Itertools;
 use smallvec::SmallVec;
-use tta_asm::{Destination, Move, Origin, Source};
+use tta_asm::{Destination, Move, Origin, Role, Source};
 
 use super::plan::{Input, ValueId};
 use super::state::{Holding, Scheduler};
@@ -41,7 +41,7 @@ impl Scheduler<'_> {
             guard,
             buses: guard.map_or(buses, |guard| buses & machine.guard_buses(guard)),
             bits,
-            origin: Origin { line: self.line, variable, returns: false },
+            origin: Origin { line: self.line, variable, role: Role::Plain },
         }
     }
 

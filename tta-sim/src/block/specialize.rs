@@ -69,6 +69,10 @@ impl Specializer<'_> {
                     self.steps.extend(guard.map(|test| Step::When { test, steps: 1 }));
                     self.make(Width::MAX, |to| Step::Load { to, space, access, address: a })
                 }
+                Step::Receive { .. } => {
+                    self.steps.extend(guard.map(|test| Step::When { test, steps: 1 }));
+                    self.make(Width::MAX, |to| Step::Receive { to })
+                }
                 Step::When { steps: count, .. } => {
                     let body;
                     (body, steps) = steps.split_at(count as usize);
@@ -261,7 +265,8 @@ fn without_unused(mut steps: Vec<Step>, ways: &[Way]) -> Vec<Step> {
     let mut used: FxHashSet<Slot> = ways.iter().flat_map(Way::reads).collect();
     steps.reverse();
     steps.retain(|step| {
-        let is_needed = matches!(step, Step::Load { .. }) || step.result().is_none_or(|result| used.contains(&result));
+        let is_needed = matches!(step, Step::Load { .. } | Step::Receive { .. })
+            || step.result().is_none_or(|result| used.contains(&result));
         used.extend(step.inputs().filter(|_| is_needed));
         is_needed
     });

@@ -6,7 +6,7 @@ use adf::{Flag, Machine, Opcode, Owner, PortId, Storage, Width};
 use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tta_asm::{Instruction, Move, Program, Source};
+use tta_asm::{Instruction, Move, Program, Role, Source};
 
 use super::operation::{self, LoopEnds};
 use super::slots::Extra;
@@ -163,6 +163,9 @@ impl Decoder<'_> {
         let (machine, &Transport { text, runs, value }) = (self.machine, transport);
         let storage = text.destination.storage(machine);
         self.when(runs, |this| {
+            if let Role::Fails(failure) = text.origin.role {
+                this.trap(None, text, Cause::Failure(failure));
+            }
             match storage {
                 Storage::Register(register) if machine.is_zero_register(register) => return,
                 Storage::Register(register) => {

@@ -220,6 +220,11 @@ impl Decoder<'_> {
                     let step = Step::Load { to, space: space(), access, address: slot(address) };
                     self.when(Some(slot(when)), |this| this.checked(step, text, None));
                 }
+                Node::Receive { when, .. } => {
+                    let byte = self.temporary();
+                    self.when(Some(slot(when)), |this| this.emit(Step::Receive { to: byte }));
+                    value = self.apply_constant(Primitive::And, Width::MAX, byte, bits.mask());
+                }
                 Node::Trap { when, trap } => self.trap(Some(slot(when)), text, Cause::Trap(trap.clone())),
                 &Node::Store { ref when, access, ref address, ref value } => {
                     let when = Some(slot(when)).filter(|&when| self.out.slots.as_constant(when) != Some(1));

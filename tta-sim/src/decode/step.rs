@@ -48,6 +48,10 @@ pub(crate) enum Step {
     Output {
         from: Slot,
     },
+    /// The next byte of the input, or all ones after its end.
+    Receive {
+        to: Slot,
+    },
     Trap {
         test: Slot,
     },
@@ -87,7 +91,7 @@ impl Step {
             Copy { from: a, .. } | Output { from: a } | Post { from: a, .. } => [Some(a), None, None],
             Lookup { index: a, .. } | Load { address: a, .. } => [Some(a), None, None],
             Trap { test } | When { test, .. } | Count { test, .. } => [Some(test), None, None],
-            Cycle { .. } | Forbid { .. } | End => [None; 3],
+            Cycle { .. } | Receive { .. } | Forbid { .. } | End => [None; 3],
         };
         slots.into_iter().flatten()
     }
@@ -97,7 +101,7 @@ impl Step {
         use Step::*;
         match self {
             Copy { to, .. } | Select { to, .. } | Apply { to, .. } => Some(to),
-            Lookup { to, .. } | Cycle { to } | Load { to, .. } => Some(to),
+            Lookup { to, .. } | Cycle { to } | Receive { to } | Load { to, .. } => Some(to),
             _ => None,
         }
     }

@@ -12,8 +12,9 @@ use cranelift_jit::{JITBuilder, JITModule};
 use cranelift_module::Module;
 use smallvec::SmallVec;
 
+use crate::console::Console;
 use crate::profile::Profile;
-use crate::state::{Console, State};
+use crate::state::State;
 
 /// What translated code is given. Its first argument points to this.
 #[repr(C)]
@@ -127,6 +128,11 @@ pub(super) extern "C" fn put_byte(console: *mut c_void, byte: u64) -> u64 {
     // SAFETY: translated code passes on `Frame::console`, which `call` holds exclusively.
     let console = unsafe { &mut *console.cast::<Console>() };
     console.put(byte as u8).into()
+}
+
+pub(super) extern "C" fn get_byte(console: *mut c_void) -> u64 {
+    // SAFETY: as for `put_byte`.
+    unsafe { &mut *console.cast::<Console>() }.get()
 }
 
 /// For the primitives that are too rare or too intricate to be worth host instructions.

@@ -47,6 +47,10 @@ impl Translator<'_, '_> {
             (Step::Load { space, access, .. }, &[address]) => {
                 return self.load_memory(space, access, address);
             }
+            (Step::Receive { .. }, _) => {
+                let console = self.console();
+                return Known::Value(self.call(native::get_byte as *const (), &[console]), Width::MAX);
+            }
             (Step::Store { space, access, .. }, &[address, value]) => self.store_memory(space, access, address, value),
             (Step::Output { .. }, &[byte]) => self.output(byte),
             (Step::Trap { .. }, &[test]) => self.fault_if(test),
@@ -81,9 +85,12 @@ impl Translator<'_, '_> {
         Known::Value(self.builder.append_block_param(after, kind), result.bits())
     }
 
+    fn console(&mut self) -> Value {
+        self.load(self.frame, offset_of!(Frame, console) / size_of::<u64>(), Width::MAX)
+    }
+
     fn output(&mut self, byte: Known) {
-        let console = self.load(self.frame, offset_of!(Frame, console) / size_of::<u64>(), Width::MAX);
-        let byte = self.value(byte, types::I64);
+        let (console, byte) = (self.console(), self.value(byte, types::I64));
         let goes_on = self.call(native::put_byte as *const (), &[console, byte]);
         let failed = self.apply(Primitive::Eq, Width::MAX, Known::Value(goes_on, Width::MAX), Known::Constant(0));
         self.fault_if(failed);

@@ -1,0 +1,1 @@
+#error "threads cannot be compiled: a machine runs one thread"
