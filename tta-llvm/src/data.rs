@@ -14,7 +14,7 @@ use crate::lines::Lines;
 use crate::link::{Linker, Reach, Symbol};
 use crate::runtime::HEAP;
 use crate::syntax::{Kind, Linkage, Type};
-use crate::{Options, identifier};
+use crate::{Options, alignment, identifier};
 
 /// Of the heap. It is also the default start of the data, which keeps it clear of address 0.
 const ALIGNMENT: u64 = 8;
@@ -86,7 +86,7 @@ pub(crate) fn lay_out(
         let (stack_is_below, mut next) = (top <= start, start);
         let room = if stack_is_below { end } else { top }.saturating_sub(start);
         let mut place = |name: &str, size: u64, alignment: u64, element: Option<Element>| {
-            let address = next.next_multiple_of(alignment);
+            let address = next.next_multiple_of(alignment::at_least(alignment, size));
             next = address + size;
             let fits = |element: &Element| {
                 [address, size].iter().all(|it| it.is_multiple_of(element.access(machine, id).cells.into()))

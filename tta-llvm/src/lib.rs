@@ -8,6 +8,7 @@
 //! assert_eq!(tta_ir::Interpreter::new(&machine, &linked.module).run(None), Ok(42));
 //! ```
 
+mod alignment;
 mod clang;
 mod data;
 mod lines;
@@ -20,7 +21,7 @@ mod translate;
 use std::path::PathBuf;
 
 use adf::operation::Primitive;
-use adf::{Diagnostic, Flag, Machine};
+use adf::{Diagnostic, Flag, Line, Machine};
 use rayon::prelude::*;
 use tta_ir::Module;
 
@@ -55,7 +56,7 @@ pub type Abilities<'a> = dyn FnMut(Primitive, Option<u32>) -> bool + 'a;
 #[derive(Debug)]
 pub struct Linked {
     pub module: Module,
-    /// As clang printed them.
+    /// In the form that clang prints them.
     pub warnings: String,
 }
 
@@ -122,7 +123,11 @@ pub fn compile(
         let (module, wanted) = translate::module(machine, &linker, &reach, options, abilities, &mut lines)
             .map_err(|problem| lines.blame(problem))?;
         if wanted.is_empty() && reach.missing.is_empty() {
-            return Ok(Linked { module: Module { sources: lines.names(), ..module }, warnings });
+            let sources = lines.names();
+            warnings.extend(reach.loose_pointer.map(|Line { file, number }| {
+                format!("{}:{number}: warning: this points to a misaligned member, so every access through a pointer goes byte by byte\n", sources[file as usize])
+            }));
+            return Ok(Linked { module: Module { sources, ..module }, warnings });
         }
         let absent = reach.missing.iter().chain(&wanted).filter(|name| !linker.defines(name));
         let compile = |file: &str| parse_own(&clang.compile_runtime(file)?, file);

@@ -1,9 +1,10 @@
 //! Resolves names across files, and finds what the program can reach.
 
-use adf::{Diagnostic, Machine, near_miss};
+use adf::{Diagnostic, Line, Machine, near_miss};
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
+use crate::alignment::loose_pointer;
 use crate::lines::Lines;
 use crate::runtime::{self, BuiltIn, FLOAT_FORMATTER, HEAP};
 use crate::syntax::{Item, Kind, Linkage, Op, Place, Type, Typed, Unit, Value};
@@ -49,6 +50,8 @@ pub(crate) struct Reach {
     pub missing: Vec<String>,
     pub calls_main: bool,
     pub uses_heap: bool,
+    /// Where it makes a pointer to a misaligned member.
+    pub loose_pointer: Option<Line>,
 }
 
 pub(crate) fn unsupported(what: &str) -> Diagnostic {
@@ -165,7 +168,9 @@ impl Linker {
             search.need(None, FLOAT_FORMATTER, Place::default())?;
         }
         search.reach.symbols.sort_unstable();
-        Ok(search.reach)
+        let loose_pointer = loose_pointer(self, &search.reach)
+            .map(|(object, place)| search.lines.of(object, place).unwrap_or_default());
+        Ok(Reach { loose_pointer, ..search.reach })
     }
 
     fn symbols(&self) -> impl Iterator<Item = Symbol> {

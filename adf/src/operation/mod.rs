@@ -20,4 +20,4 @@ pub use definition::{Context, Definition};
 pub use float::float_bits;
 pub use library::Library;
 pub use primitive::Primitive;
-pub use proof::{Claim, Feed, LongShifts};
+pub use proof::{Claim, Feed, LongShifts, scramble};

@@ -220,6 +220,15 @@ impl Value {
         if let Self::Global(name) = self { Some(name) } else { None }
     }
 
+    /// Its low word, if it is a number.
+    pub fn as_number(&self) -> Option<u32> {
+        match self {
+            Self::Number(words) => Some(words[0]),
+            Self::Zero => Some(0),
+            _ => None,
+        }
+    }
+
     /// Calls `visit` with each global that it names.
     pub fn globals<'v>(&'v self, visit: &mut impl FnMut(&'v str)) {
         match self {

@@ -33,7 +33,22 @@ pub(crate) struct Struct {
     pub fields: Vec<(u64, Type)>,
     size: u64,
     alignment: u64,
+    /// What its most demanding scalar would like, up to a word.
+    natural_alignment: u64,
+    is_skewed: bool,
     words: u64,
+}
+
+/// What one index of a `getelementptr` adds to an address.
+pub(crate) struct Step {
+    pub offset: u32,
+    pub stride: u32,
+}
+
+impl Step {
+    pub fn at(&self, index: u32) -> u32 {
+        self.offset.wrapping_add(self.stride.wrapping_mul(index))
+    }
 }
 
 /// The parts of a `target datalayout` that differ between 32-bit targets.
@@ -106,7 +121,8 @@ impl Layout {
     }
 
     pub fn structure(&self, types: Vec<Type>, is_packed: bool) -> Type {
-        let mut it = Struct { fields: Vec::new(), size: 0, alignment: 1, words: 0 };
+        let mut it =
+            Struct { fields: Vec::new(), size: 0, alignment: 1, natural_alignment: 1, is_skewed: false, words: 0 };
         for ty in types {
             if let Type::Unsupported(_) = ty {
                 return ty;
@@ -114,6 +130,8 @@ impl Layout {
             let alignment = if is_packed { 1 } else { self.alignment(&ty) };
             let offset = it.size.next_multiple_of(alignment);
             (it.size, it.alignment) = ((offset + self.size(&ty)).min(HUGE), it.alignment.max(alignment));
+            it.natural_alignment = it.natural_alignment.max(ty.natural_alignment());
+            it.is_skewed |= ty.is_skewed() || !offset.is_multiple_of(ty.natural_alignment());
             it.words = (it.words + ty.words()).min(HUGE);
             it.fields.push((offset, ty));
         }
@@ -127,6 +145,37 @@ impl Layout {
             Type::Struct(it) => it.fields.get(index as usize).map(|(offset, ty)| (*offset, ty)),
             _ => None,
         }
+    }
+
+    /// A step for each index over elements of `ty`. Those that pick a field must be numbers.
+    pub fn steps(&self, mut ty: &Type, indices: impl Iterator<Item = Option<u32>>) -> Option<Vec<Step>> {
+        let step = |(position, index): (usize, Option<u32>)| {
+            match ty {
+                _ if position == 0 => {}
+                Type::Array(array) => ty = &array.element,
+                _ => {
+                    let offset;
+                    (offset, ty) = self.member(ty, index?.into())?;
+                    return Some(Step { offset: offset as u32, stride: 0 });
+                }
+            }
+            Some(Step { offset: 0, stride: self.size(ty) as u32 })
+        };
+        indices.enumerate().map(step).collect()
+    }
+
+    /// The most that a pointer to something at `offset` in `ty` can be taken to be aligned to.
+    pub fn alignment_at(&self, ty: &Type, offset: u64) -> u64 {
+        let inner = match ty {
+            Type::Array(it) => offset.checked_rem(self.size(&it.element)).map(|offset| (offset, &it.element)),
+            Type::Struct(it) => it.fields.iter().rfind(|(at, _)| *at <= offset).map(|(at, ty)| (offset - at, ty)),
+            _ => None,
+        };
+        inner.map_or(1, |(offset, ty)| self.alignment_at(ty, offset)).max(if offset == 0 {
+            self.alignment(ty)
+        } else {
+            1
+        })
     }
 
     /// The offset and the bits of each scalar in it.
@@ -147,6 +196,25 @@ impl Type {
             Self::Integer(bits) | Self::Float(bits) => Some(bits),
             Self::Pointer(_) => Some(32),
             _ => None,
+        }
+    }
+
+    fn natural_alignment(&self) -> u64 {
+        match self {
+            Self::Array(it) => it.element.natural_alignment(),
+            Self::Struct(it) => it.natural_alignment,
+            _ => self.bits().unwrap_or(8).div_ceil(8).next_power_of_two().min(4).into(),
+        }
+    }
+
+    /// Whether packing leaves some scalar in it misaligned.
+    pub fn is_skewed(&self) -> bool {
+        match self {
+            Self::Array(it) => {
+                it.element.is_skewed() || it.count > 1 && !(it.size / it.count).is_multiple_of(self.natural_alignment())
+            }
+            Self::Struct(it) => it.is_skewed,
+            _ => false,
         }
     }
 

@@ -145,7 +145,9 @@ impl Translator<'_, '_> {
         match built_in {
             BuiltIn::PutChar => self.operation(self.find_operation("stdout", None, None)?, &[argument]),
             BuiltIn::GetChar => {
-                return self.find_operation("stdin", None, None).map(|it| fitted(self.operation(it, &[argument]), 1)[0]);
+                return self
+                    .find_operation("stdin", None, None)
+                    .map(|it| fitted(self.operation(it, &[argument]), 1)[0]);
             }
             BuiltIn::Exit => (self.stop(Terminator::Exit(argument)), Vec::new()).1,
             BuiltIn::Fail(failure) => (self.stop(Terminator::Fail(failure)), Vec::new()).1,

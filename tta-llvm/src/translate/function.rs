@@ -47,7 +47,8 @@ impl<'a> Program<'a> {
 fn fixed_allocation(translator: &Translator, instruction: &Instruction) -> Option<(u64, u64)> {
     match (&instruction.op, &instruction.operands.first()?.value) {
         (Op::Allocate { ty, alignment }, Value::Number(count)) => {
-            Some((translator.layout().size(ty).saturating_mul(count[0].into()), *alignment))
+            let size = translator.layout().size(ty).saturating_mul(count[0].into());
+            Some((size, crate::alignment::at_least(*alignment, size)))
         }
         _ => None,
     }

@@ -11,7 +11,9 @@ use tta_ir::{Operand, Reference, Transfer};
 
 use super::integers::Int;
 use super::{Result, Translator, Words, malformed};
+use crate::alignment::WORD;
 use crate::data;
+use crate::link::Origin;
 use crate::syntax::{Aliasing, NodeId, Type, Typed};
 
 /// Where a load or a store goes.
@@ -50,8 +52,16 @@ impl Translator<'_, '_> {
             scopes: scopes(aliasing.scopes),
             other_scopes: scopes(aliasing.other_scopes),
         };
+        let address = self.word(pointer)?;
+        let known = address.number().or(self.x.local_offset(address).map(|offset| offset as u32));
+        let alignment = match known {
+            // Only the low bits of an offset among the locals carry over to its address.
+            Some(known) => 1 << (u64::from(known) | WORD).trailing_zeros(),
+            None if self.program.has_loose_pointers && self.object.origin != Origin::Runtime => 1,
+            None => alignment,
+        };
         Ok(Place {
-            address: self.word(pointer)?,
+            address,
             space: data::space(self.program.machine, id)?,
             alignment,
             reference: Some(reference.into()),

@@ -42,6 +42,8 @@ struct Program<'a> {
     abilities: &'a mut Abilities<'a>,
     lines: &'a mut Lines,
     memory: Memory,
+    /// Whether any pointer may be misaligned.
+    has_loose_pointers: bool,
     functions: FxHashMap<Symbol, (FunctionId, &'a syntax::Function)>,
     operations: PrimaryMap<OperationId, Operation>,
     pointers: Vec<Pointer>,
@@ -93,8 +95,19 @@ pub(crate) fn module(
     let (memory, (operations, pointers, variables, wanted)) =
         (data::lay_out(machine, linker, reach, options, lines)?, Default::default());
     let abilities = &mut |primitive, number| abilities(primitive, number);
-    let mut program =
-        Program { machine, linker, abilities, lines, memory, functions, operations, pointers, variables, wanted };
+    let mut program = Program {
+        machine,
+        linker,
+        abilities,
+        lines,
+        memory,
+        has_loose_pointers: reach.loose_pointer.is_some(),
+        functions,
+        operations,
+        pointers,
+        variables,
+        wanted,
+    };
 
     let mut functions: PrimaryMap<FunctionId, _> =
         bodies.iter().map(|&(symbol, body)| program.function(symbol, body)).try_collect()?;

@@ -153,27 +153,16 @@ impl Translator<'_, '_> {
 
     /// The constant parts are gathered and added last, where neighbouring accesses share the rest.
     fn address(&mut self, element: &Type, base: &Typed, indices: &[Typed]) -> Result<Operand> {
-        let (layout, base) = (self.layout(), self.word(base)?);
-        let (mut ty, mut terms, mut offset) = (element, Vec::new(), 0u32);
-        for (position, index) in indices.iter().enumerate() {
+        let steps = self.layout().steps(element, indices.iter().map(|index| index.value.as_number()));
+        let (base, mut terms, mut offset) = (self.word(base)?, Vec::new(), 0u32);
+        for (step, index) in steps.ok_or_else(|| malformed("there is no such member"))?.into_iter().zip(indices) {
             let int = self.int(index)?;
             let (rest, constant) = match (&index.value, self.resize(&int, 32, true).words[0]) {
                 (Value::Local(id), _) if let Some(&parts) = self.displacements.get(id) => parts,
                 (_, word) => word.number().map_or((word, 0), |number| (Operand::ZERO, number)),
             };
-            match ty {
-                _ if position == 0 => {}
-                Type::Array(array) => ty = &array.element,
-                _ => {
-                    let (at, field) =
-                        layout.member(ty, constant.into()).ok_or_else(|| malformed("there is no such member"))?;
-                    (ty, offset) = (field, offset.wrapping_add(at as u32));
-                    continue;
-                }
-            }
-            let stride = layout.size(ty) as u32;
-            offset = offset.wrapping_add(constant.wrapping_mul(stride));
-            terms.push(self.compute(Primitive::Mul, rest, stride));
+            offset = offset.wrapping_add(step.at(constant));
+            terms.push(self.compute(Primitive::Mul, rest, step.stride));
         }
         let is_fixed = base.value().is_none() || self.x.local_offset(base).is_some();
         let variable = terms

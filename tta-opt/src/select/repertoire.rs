@@ -5,7 +5,7 @@
 
 use std::hash::BuildHasher;
 
-use adf::operation::{Behaviour, Claim, Feed, LongShifts, Node};
+use adf::operation::{Behaviour, Claim, Feed, LongShifts, Node, scramble};
 use adf::{SpaceId, Width};
 use itertools::{Itertools, iproduct};
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -214,17 +214,16 @@ fn offer(target: &Target, candidates: &[Candidate], suspect: &Suspect, leaves: &
 }
 
 impl Trial {
-    /// Random words first, then equal ones and neighbours, which tell comparisons apart. None is
-    /// zero, so that no division traps.
+    /// Equal words and neighbours tell comparisons apart, and small ones beside large tell shifts.
+    /// None is zero, so that no division traps.
     fn value(&self, round: u64, input: usize) -> u64 {
-        let random = |seed: u64| {
-            (seed + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(27).wrapping_mul(0xbf58_476d_1ce4_e5b9) >> 32
-        };
+        let random = Width::WORD.cut(scramble(round * 8 + input as u64)).max(2);
         let value = match round {
             0 => 1001,
             1 => 1000 + input as u64,
             2 => 1000 - input as u64,
-            _ => random(round * 8 + input as u64).max(2),
+            3 | 4 if (round + input as u64).is_multiple_of(2) => random % 13 + 2,
+            _ => random,
         };
         match self.ranges[input] {
             Range::Any => value,
@@ -244,19 +243,19 @@ impl Trial {
         })
     }
 
-    /// Every way to give a candidate all the inputs, and perhaps one constant.
+    /// Every way to give a candidate all the inputs, and perhaps a constant or one of them again.
     fn wirings(&self, candidates: &[Candidate]) -> FxHashMap<u64, Vec<Wiring>> {
         let (count, mut wirings) = (self.ranges.len(), FxHashMap::<u64, Vec<Wiring>>::default());
         for (index, Candidate { operation, behaviour, .. }) in candidates.iter().enumerate() {
             let ties = match behaviour.inputs.checked_sub(count) {
                 _ if operation.space != self.space || behaviour.is_control() != self.jumps => continue,
                 Some(0) => vec![None],
-                Some(1) => TIES.map(|tie| Some(Feed::Constant(tie))).to_vec(),
+                Some(1) => TIES.map(Feed::Constant).into_iter().chain((0..count).map(Feed::Input)).map(Some).collect(),
                 _ => continue,
             };
             let orders =
                 ties.into_iter().flat_map(|tie| (0..count).map(Feed::Input).chain(tie).permutations(behaviour.inputs));
-            for feeds in orders.filter(|feeds| !self.jumps || feeds.last() == Some(&Feed::Input(count - 1))) {
+            for feeds in orders.unique().filter(|feeds| !self.jumps || feeds.last() == Some(&Feed::Input(count - 1))) {
                 wirings
                     .entry(self.run(behaviour, &feeds))
                     .or_default()

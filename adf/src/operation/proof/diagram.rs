@@ -68,6 +68,9 @@ impl Diagrams {
     }
 
     pub fn xor(&mut self, a: Bit, b: Bit) -> Bit {
+        if a == b {
+            return FALSE;
+        }
         let inverse = self.not(b);
         self.choose(a, inverse, b)
     }

@@ -10,6 +10,7 @@ mod words;
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use self::diagram::{Bit, FALSE};
+pub use self::sample::scramble;
 use self::words::{Sums, Unknown, Word, Words, constant, cut};
 use super::{Access, Behaviour, Node, NodeId, Primitive};
 use crate::Width;
@@ -57,13 +58,36 @@ struct Meaning {
 
 impl Claim<'_> {
     pub fn is_proven(&self) -> bool {
-        [Sums::Bitwise, Sums::Algebraic].into_iter().any(|sums| self.prove(&mut Words::new(sums)) == Some(true))
+        let steering = self.specification.shift_amounts();
+        let holds_always = |sums| {
+            let mut words = Words::new(sums);
+            let inputs = (0..steering.len()).map(|at| words.unknown(Unknown::Input(at), steering[at])).collect();
+            self.holds(&mut words, inputs) == Some(true)
+        };
+        !self.has_counterexample() && [Sums::Bitwise, Sums::Algebraic].into_iter().any(holds_always)
     }
 
-    fn prove(&self, words: &mut Words) -> Option<bool> {
-        let steering = self.specification.shift_amounts();
-        let mut inputs: Vec<Word> =
-            (0..steering.len()).map(|at| words.unknown(Unknown::Input(at), steering[at])).collect();
+    /// A false claim can take the whole budget to fail, and nearly always fails on a few numbers too.
+    fn has_counterexample(&self) -> bool {
+        const ATTEMPTS: u64 = 24;
+        let constants = self
+            .specification
+            .nodes
+            .values()
+            .filter_map(|node| if let Node::Constant(it) = *node { Some(it) } else { None });
+        let telling: Vec<u64> = constants.chain([0, 1, 2, 7, u64::MAX, 1 << 31]).collect();
+        let number = |attempt: u64, at: usize| match scramble(attempt << 8 | at as u64) {
+            random if random % 3 == 0 => random,
+            random => telling[(random >> 8) as usize % telling.len()],
+        };
+        let mut words = Words::new(Sums::Bitwise);
+        (0..ATTEMPTS).any(|attempt| {
+            self.holds(&mut words, (0..self.specification.inputs).map(|at| constant(number(attempt, at))).collect())
+                != Some(true)
+        })
+    }
+
+    fn holds(&self, words: &mut Words, mut inputs: Vec<Word>) -> Option<bool> {
         for (id, node) in &self.specification.nodes {
             if let Node::Input(at) = *node {
                 inputs[at] = cut(inputs[at], self.specification.bits[id]);
@@ -153,7 +177,7 @@ impl Behaviour {
         let mut order: Vec<usize> = (0..self.inputs).collect();
         order.swap(a, b);
         let looks_so = (1..=4u64).all(|round| {
-            let value = |at: usize| (round << 8 | at as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+            let value = |at: usize| scramble(round << 8 | at as u64);
             let [plain, swapped]: [Vec<u64>; 2] =
                 [(0..self.inputs).map(value).collect(), order.iter().map(|&at| value(at)).collect()];
             self.sample(&plain, Width::MAX) == self.sample(&swapped, Width::MAX)

@@ -8,6 +8,11 @@ use rustc_hash::FxBuildHasher;
 use crate::Width;
 use crate::operation::{Access, Behaviour, Environment, Trap};
 
+/// A number that looks random.
+pub fn scramble(seed: u64) -> u64 {
+    (seed + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(27).wrapping_mul(0xbf58_476d_1ce4_e5b9).rotate_left(32)
+}
+
 /// A world whose memory is a hash of the address, and which sums up what is done to it.
 #[derive(Default)]
 struct Recorder {
