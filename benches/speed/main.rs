@@ -1,187 +1,32 @@
-//! Times the `tta` binary, and prints ratios from this one run: `cargo bench`.
+//! Measures the `tta` binary, and prints ratios from this one run: `cargo bench`.
 //!
-//! `cargo bench -- simulation`, `scheduling` or `memory` runs one part.
+//! `cargo bench -- NAME` runs one part.
 
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
-use std::process::Command;
+mod experiments;
+mod moves;
+mod tool;
+mod workloads;
 
-use fastrand::Rng;
+use std::path::Path;
+
 use itertools::Itertools;
-use serde_json::Value;
-use wait4::Wait4;
-
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-/// Each time is the shortest of this many.
-const REPEATS: usize = 3;
-
-/// An example, the data that sets its length, a length that takes native code a fifth of a second,
-/// and the data that holds its result if it prints none.
-const KERNELS: [(&str, &str, u32, Option<&str>); 4] = [
-    ("fir", "passes", 1_000_000, None),
-    ("crc32", "copies", 1_000_000, None),
-    ("matmul", "exponent", 1_000_000, Some("power")),
-    ("sort", "rounds", 100_000, Some("numbers")),
-];
-/// The interpreter runs this much less, and is compared by its time for each round.
-const INTERPRETER_SHARE: u32 = 50;
 
 /// It is given a folder for its files.
 type Part = fn(&Path);
 
+const PARTS: [(&str, Part); 6] = [
+    ("workloads", workloads::compare),
+    ("operations", experiments::operations),
+    ("balance", experiments::balance),
+    ("simulation", moves::simulation),
+    ("scheduling", moves::scheduling),
+    ("memory", moves::memory),
+];
+
 fn main() {
     let wanted = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect_vec();
-    let parts: [(&str, Part); 3] = [("simulation", simulation), ("scheduling", scheduling), ("memory", memory)];
     let scratch = tempfile::tempdir().unwrap();
-    for (_, part) in parts.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name)) {
+    for (_, part) in PARTS.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name)) {
         part(scratch.path());
-    }
-}
-
-struct Run {
-    report: Value,
-    printed: String,
-    megabytes: f64,
-}
-
-fn tta(scratch: &Path, arguments: &[&str]) -> Run {
-    let (report, log) = (scratch.join("report.json"), scratch.join("log"));
-    let file = File::create(&log).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tta"));
-    command
-        .current_dir(ROOT)
-        .args(arguments)
-        .arg("--report")
-        .arg(&report)
-        .stdout(file.try_clone().unwrap())
-        .stderr(file);
-    let usage = command.spawn().unwrap().wait4().unwrap();
-    let printed = fs::read_to_string(log).unwrap();
-    assert!(usage.status.success(), "{printed}");
-    Run {
-        report: serde_json::from_slice(&fs::read(report).unwrap()).unwrap(),
-        printed,
-        megabytes: usage.rusage.maxrss as f64 / 1e6,
-    }
-}
-
-fn fastest(scratch: &Path, arguments: &[&str], figure: &str) -> (f64, Run) {
-    let runs = (0..REPEATS).map(|_| tta(scratch, arguments)).map(|run| (run.report[figure].as_f64().unwrap(), run));
-    runs.min_by(|a, b| a.0.total_cmp(&b.0)).unwrap()
-}
-
-fn build_native(scratch: &Path) -> PathBuf {
-    let native = scratch.join("native");
-    let flags = [
-        "--edition=2024",
-        "-Copt-level=3",
-        "-Cno-vectorize-loops",
-        "-Cno-vectorize-slp",
-        "benches/speed/native.rs",
-        "-o",
-    ];
-    assert!(Command::new("rustc").current_dir(ROOT).args(flags).arg(&native).status().unwrap().success());
-    native
-}
-
-/// The result and the time.
-fn run_native(native: &Path, kernel: &str, count: u32) -> (String, f64) {
-    let output = Command::new(native).args([kernel, &count.to_string()]).output().unwrap();
-    let (result, seconds) = str::from_utf8(&output.stdout).unwrap().lines().collect_tuple().unwrap();
-    (result.to_owned(), seconds.parse().unwrap())
-}
-
-fn simulation(scratch: &Path) {
-    let native = build_native(scratch);
-    println!("\nSimulation time over native time, with millions of cycles a second\n");
-    println!("{:8}{:11}{:>20}{:>20}", "example", "machine", "default engine", "interpreter");
-    for (kernel, knob, count, result) in KERNELS {
-        let native_seconds = (0..REPEATS).map(|_| run_native(&native, kernel, count).1).fold(f64::MAX, f64::min);
-        for machine in ["small", "wide"] {
-            let cell = |share: u32, engine: &[&str]| {
-                let (program, set) = (format!("examples/{kernel}.tta"), format!("{knob}={}", count / share));
-                let dump = result.iter().flat_map(|name| ["--dump", name]);
-                let arguments = ["run", &program, "-m", machine, "--set", &set]
-                    .into_iter()
-                    .chain(dump)
-                    .chain(engine.iter().copied());
-                let (seconds, run) = fastest(scratch, &arguments.collect_vec(), "simulate_seconds");
-                assert!(
-                    run.printed.contains(&run_native(&native, kernel, count / share).0),
-                    "{kernel} went wrong on {machine}"
-                );
-                let speed = run.report["cycles"].as_f64().unwrap() / seconds / 1e6;
-                format!("{:.1}x ({speed:.0})", seconds * f64::from(share) / native_seconds)
-            };
-            println!(
-                "{kernel:8}{machine:11}{:>20}{:>20}",
-                cell(1, &[]),
-                cell(INTERPRETER_SHARE, &["--engine", "interp"])
-            );
-        }
-    }
-}
-
-/// About `moves` moves over 24 variables, with a jump every `block` statements if that is given.
-fn long_program(moves: usize, block: Option<usize>) -> String {
-    const VARIABLES: usize = 24;
-    let mut rng = Rng::with_seed(1);
-    let mut lines = vec![format!("data table: i32[{VARIABLES}] = 1, 2, 3")];
-    lines.extend((0..VARIABLES).map(|index| format!("table + {} -> ld32_t; ld32_r -> v{index}", 4 * index)));
-    for statement in 0..moves / 3 {
-        let [a, b, c] = [(); 3].map(|()| rng.usize(..VARIABLES));
-        lines.push(match rng.choice(["add", "add", "sub", "xor", "and", "shl", "mul", "load", "store"]).unwrap() {
-            "load" => format!("table + {} -> ld32_t; ld32_r -> v{c}; v{c} -> v{b}", 4 * a),
-            "store" => format!("table + {} -> st32_o; v{b} -> st32_t; v{b} -> v{c}", 4 * a),
-            name => format!("v{a} -> {name}_o; v{b} -> {name}_t; {name}_r -> v{c}"),
-        });
-        match block.map(|block| (statement / block, statement % block, block)) {
-            Some((index, 0, _)) => lines.push(format!("?v{a} skip{index} -> jump")),
-            Some((index, at, block)) if at == block / 2 || at < block / 2 && statement + 1 == moves / 3 => {
-                lines.push(format!("skip{index}:"))
-            }
-            _ => {}
-        }
-    }
-    lines.join("\n")
-}
-
-fn scheduling(scratch: &Path) {
-    println!("\nCompile time, from text to checked code\n");
-    println!(
-        "{:12}{:11}{:>14}{:>15}{:>8}{:>10}",
-        "shape", "machine", "10,000 moves", "100,000 moves", "ratio", "memory"
-    );
-    for (shape, block) in [("one block", None), ("branching", Some(20))] {
-        for machine in ["small", "clustered", "wide"] {
-            let [(short, _), (long, run)] = [10_000, 100_000].map(|moves| {
-                let (input, output) = (scratch.join("long.tta"), scratch.join("scheduled.tta"));
-                fs::write(&input, long_program(moves, block)).unwrap();
-                fastest(
-                    scratch,
-                    &["schedule", input.to_str().unwrap(), "-m", machine, "-o", output.to_str().unwrap()],
-                    "compile_seconds",
-                )
-            });
-            println!(
-                "{shape:12}{machine:11}{short:>12.3} s{long:>13.3} s{:>7.1}x{:>7.0} MB",
-                long / short,
-                run.megabytes
-            );
-        }
-    }
-}
-
-fn memory(scratch: &Path) {
-    println!("\nPeak memory of `sort`, whose stack lies at the top of the address space\n");
-    for (name, last) in [("64 KiB", 0xffff), ("4 GiB", 0xffff_ffff), ("16 EiB", u64::MAX)] {
-        let machine = scratch.join("machine.yaml");
-        fs::write(
-            &machine,
-            format!("{}memories: {{ data: {{ last: {last} }} }}", adf::built_in_yaml("small").unwrap()),
-        )
-        .unwrap();
-        let run = tta(scratch, &["run", "examples/sort.tta", "-m", machine.to_str().unwrap(), "--set", "rounds=1000"]);
-        println!("{name:8}{:>6.1} MB", run.megabytes);
     }
 }

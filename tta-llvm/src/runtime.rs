@@ -49,8 +49,9 @@ impl BuiltIn {
 /// Each function with its file. A definition starts a line, with a name and `(`, and is not `static`.
 static INDEX: LazyLock<Vec<(&str, &str)>> = LazyLock::new(|| {
     let defined = |line: &'static str| {
-        let is_definition =
-            line.starts_with(char::is_alphabetic) && !line.starts_with("static") && !line.ends_with(';');
+        let is_definition = line.starts_with(|c: char| c.is_alphabetic() || c == '_')
+            && !line.starts_with("static")
+            && !line.ends_with(';');
         line.split_once('(').filter(|_| is_definition)?.0.rsplit([' ', '*']).next()
     };
     let sources = FILES.iter().filter(|(file, _)| file.ends_with(".c"));

@@ -129,7 +129,10 @@ impl Search<'_, '_> {
             });
             Cut::ends(operand).chain(inner.cloned()).collect()
         };
-        Cut::over(root, &operands.map(choices).collect_vec(), self.repertoire.limits)
+        let operands: SmallVec<[Operand; 3]> = operands.collect();
+        let mut cuts = Cut::over(root, &operands.iter().copied().map(choices).collect_vec(), self.repertoire.limits);
+        cuts.extend(operands.iter().array_combinations().any(|[a, b]| a == b).then(|| Cut::plain(root, &operands)));
+        cuts
     }
 
     fn run(&mut self, index: usize, cut: &Cut, inverted: bool) -> Option<Choice> {

@@ -36,6 +36,15 @@ impl Cut {
             .chain(built_in.map(|number| Self { tokens: smallvec![Token::Number(number)], ..Self::default() }))
     }
 
+    /// `root` alone, with a leaf for each operand even where two are the same.
+    pub fn plain(root: Token, operands: &[Operand]) -> Self {
+        Self {
+            tokens: (0..operands.len() as u8).map(Token::Leaf).chain([root]).collect(),
+            leaves: operands.into(),
+            load: None,
+        }
+    }
+
     /// Every way to put `root` over one cut of each operand, the smallest first.
     pub fn over(root: Token, operands: &[Vec<Self>], limits: Limits) -> Vec<Self> {
         let mut cuts = vec![Self::default()];

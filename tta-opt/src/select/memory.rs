@@ -31,10 +31,11 @@ impl Repertoire<'_> {
     ) -> Option<Operand> {
         let (word, mask) = (Transfer { bytes: 4, ..transfer }, mask(transfer));
         if self.loads_with_sign(transfer) {
-            // Computing these would see that they cancel.
+            // Freezing keeps the builder from seeing that the mask undoes the extension.
             let loaded = x.load(transfer, address, facts);
-            let extended = x.emit(Action::Compute(SignExtend), &[loaded, bits(transfer).into()], 1)[0];
-            Some(x.emit(Action::Compute(And), &[extended, mask.into()], 1)[0])
+            let extended = x.compute(SignExtend, loaded, bits(transfer));
+            let frozen = x.emit(Action::Freeze, &[extended], 1)[0];
+            Some(x.compute(And, frozen, mask))
         } else if self.direct_cost(Token::Load(word), &[None]).is_some() {
             let (address, shift) = self.within_word(x, transfer, address);
             let loaded = x.load(word, address, &widened(facts));
