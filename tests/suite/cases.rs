@@ -2,13 +2,26 @@
 //!
 //! A case is some `$ tta …` lines, then files, each under a `--- name` line. `$ cat name` shows a
 //! file that a command has written. Every `run` without `--engine` is made on both engines, which
-//! must print the same.
+//! must print the same. What depends on the version of clang is left out of a command with C in it.
 
 use std::fs;
 
 use itertools::Itertools;
 
 use crate::support::{path, tta};
+
+/// Drops the summary of a run, and the numbers of cycles, addresses and instructions.
+fn without_figures(printed: &str) -> String {
+    let is_summary = |line: &&str| {
+        ["cycles  ", "bus use", "bypassed", "register traffic", "peak pressure"].iter().any(|it| line.starts_with(it))
+    };
+    let plain = |line: &str| match (line.strip_prefix("error: cycle "), line.split_once(", as ")) {
+        (Some(fault), _) => format!("error: cycle N: {}\n", fault.rsplit(": ").next().unwrap()),
+        (_, Some((start, _))) => format!("{start}\n"),
+        _ => format!("{line}\n"),
+    };
+    printed.lines().filter(|line| !is_summary(line)).map(plain).collect()
+}
 
 fn transcript(case: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
@@ -32,7 +45,8 @@ fn transcript(case: &str) -> String {
                 "{command}"
             );
         }
-        format!("$ {command}\n{}", printed(command))
+        let has_c = command.split(' ').any(|word| word.ends_with(".c") || word.starts_with("saved."));
+        format!("$ {command}\n{}", if has_c { without_figures(&printed(command)) } else { printed(command) })
     };
     commands.map(run).join("\n")
 }

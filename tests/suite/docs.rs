@@ -6,9 +6,10 @@ use itertools::Itertools;
 
 use crate::support::{path, read, tta};
 
-const PAGES: [&str; 5] = ["README.md", "docs/machines.md", "docs/operations.md", "docs/moves.md", "docs/commands.md"];
+const PAGES: [&str; 6] =
+    ["README.md", "docs/c.md", "docs/machines.md", "docs/operations.md", "docs/moves.md", "docs/commands.md"];
 
-/// The commands that check a fenced block, which is saved as `block.yaml` and `block.tta`.
+/// The commands that check a fenced block, which is saved as `block.yaml`, `block.tta` and `block.c`.
 fn commands(info: &str, text: &str) -> Vec<String> {
     match info.split(' ').collect_vec()[..] {
         ["yaml"] if text.starts_with("operations:") => {
@@ -16,6 +17,7 @@ fn commands(info: &str, text: &str) -> Vec<String> {
         }
         ["yaml"] => vec!["tta check -m block.yaml".to_owned()],
         ["tta"] => vec!["tta run block.tta --verify".to_owned()],
+        ["c"] => vec!["tta run block.c --verify".to_owned()],
         ["tta", machine] => vec![format!("tta run block.tta -m {machine}")],
         ["sh"] => {
             let lines =
@@ -36,7 +38,9 @@ fn every_example_works() {
         }
         let mut checked = 0;
         for (info, text) in read(page).split("```").skip(1).step_by(2).map(|block| block.split_once('\n').unwrap()) {
-            ["block.yaml", "block.tta"].iter().for_each(|name| fs::write(folder.path().join(name), text).unwrap());
+            ["block.yaml", "block.tta", "block.c"]
+                .iter()
+                .for_each(|name| fs::write(folder.path().join(name), text).unwrap());
             for command in commands(info, text) {
                 let (status, _, stderr) = tta(folder.path(), &command);
                 assert_eq!(status, 0, "{page}: {command}\n{stderr}");

@@ -1,7 +1,9 @@
 //! The tests that span crates, in one binary so that it is linked once.
 
+mod c;
 mod cases;
 mod conformance;
+mod csmith;
 mod docs;
 mod examples;
 mod files;

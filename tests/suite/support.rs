@@ -7,6 +7,16 @@ use tta_asm::{Code, Program};
 use tta_ir::Module;
 use tta_sim::{Engine, InFlight, Simulator, Statistics, Status};
 
+pub const REFERENCE_MACHINES: [&str; 5] = ["tiny", "small", "starved", "clustered", "wide"];
+
+/// The oldest and the newest of the supported clangs that are installed.
+pub fn clangs() -> [String; 2] {
+    let names = (16..=22).map(|version| format!("clang-{version}"));
+    let found: Vec<_> =
+        names.filter(|name| std::process::Command::new(name).arg("--version").output().is_ok()).collect();
+    [found.first(), found.last()].map(|name| name.map_or("clang".to_owned(), String::clone))
+}
+
 pub fn path(relative: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(relative)
 }
