@@ -297,6 +297,7 @@ impl Space {
 impl Deref for Machine {
     type Target = Parts;
 
+    #[inline]
     fn deref(&self) -> &Parts {
         &self.0
     }

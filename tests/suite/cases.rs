@@ -15,9 +15,12 @@ fn without_figures(printed: &str) -> String {
     let is_summary = |line: &&str| {
         ["cycles  ", "bus use", "bypassed", "register traffic", "peak pressure"].iter().any(|it| line.starts_with(it))
     };
-    let plain = |line: &str| match (line.strip_prefix("error: cycle "), line.split_once(", as ")) {
+    let plain = |line: &str| match (
+        line.strip_prefix("error: cycle "),
+        line.split_once("`, as ").filter(|_| line.contains("` runs on `")),
+    ) {
         (Some(fault), _) => format!("error: cycle N: {}\n", fault.rsplit(": ").next().unwrap()),
-        (_, Some((start, _))) => format!("{start}\n"),
+        (_, Some((start, _))) => format!("{start}`\n"),
         _ => format!("{line}\n"),
     };
     printed.lines().filter(|line| !is_summary(line)).map(plain).collect()
@@ -45,7 +48,7 @@ fn transcript(case: &str) -> String {
                 "{command}"
             );
         }
-        let has_c = command.split(' ').any(|word| word.ends_with(".c") || word.starts_with("saved."));
+        let has_c = command.split(' ').any(|word| word.ends_with(".c") || word.starts_with("from_c."));
         format!("$ {command}\n{}", if has_c { without_figures(&printed(command)) } else { printed(command) })
     };
     commands.map(run).join("\n")

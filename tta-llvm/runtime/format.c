@@ -151,7 +151,9 @@ static SHARED int print(output *out, const char *format, va_list arguments)
     return out->count;
 }
 
-int vprintf(const char *format, va_list arguments) { return print(&(output){ putchar }, format, arguments); }
+static int put(int c) { return putchar(c); }
+
+int vprintf(const char *format, va_list arguments) { return print(&(output){ put }, format, arguments); }
 int vfprintf(FILE *stream, const char *format, va_list arguments) { return vprintf(format, arguments); }
 int vsprintf(char *text, const char *format, va_list arguments) { return vsnprintf(text, -1, format, arguments); }
 

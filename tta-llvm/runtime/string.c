@@ -104,7 +104,7 @@ char *strstr(const char *text, const char *part)
 static size_t span(const char *text, const char *set, int is_inside)
 {
     size_t length = 0;
-    while (text[length] && !strchr(set, text[length]) != is_inside)
+    while (text[length] && (strchr(set, text[length]) != NULL) == is_inside)
         length++;
     return length;
 }

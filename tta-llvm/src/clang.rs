@@ -119,9 +119,18 @@ impl<'a> Clang<'a> {
         } else {
             "--target=armv4t-none-eabi"
         };
+        // Into a pipe, clang writes a few bytes at a time.
+        let file = tempfile::NamedTempFile::new_in(self.folder()?).map_err(scratch_failure)?;
         let attempt = |program: &Path| {
             let mut command = Command::new(program);
-            command.arg(target).args(CODE_FLAGS).args(&arguments).args(["-o", "-", "-x", language]).arg(operand(path));
+            command
+                .arg(target)
+                .args(CODE_FLAGS)
+                .args(&arguments)
+                .arg("-o")
+                .arg(file.path())
+                .args(["-x", language])
+                .arg(operand(path));
             command.stdin(Stdio::null()).output()
         };
         let output = match &self.options.clang {
@@ -141,7 +150,7 @@ impl<'a> Clang<'a> {
         };
         let said = String::from_utf8_lossy(&output.stderr).replace(&*self.folder()?.to_string_lossy(), FOLDER);
         match output.status.success() {
-            true => Ok((String::from_utf8_lossy(&output.stdout).into_owned(), said)),
+            true => Ok((String::from_utf8_lossy(&fs::read(&file).map_err(scratch_failure)?).into_owned(), said)),
             false => {
                 Err(Error::Clang(if said.is_empty() { format!("clang ended with {}", output.status) } else { said }))
             }

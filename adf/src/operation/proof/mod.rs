@@ -245,8 +245,8 @@ mod tests {
 
     #[test]
     fn poison_excuses_only_what_depends_on_it() {
-        assert!(proves("(a >>> b) + c", "(gtu(b, 31) ? 7 : a >>> b) + c", LongShifts::Poison));
-        assert!(!proves("(a >>> b) + c", "(gtu(b, 31) ? 7 : a >>> b) + c", LongShifts::Wrap));
+        assert!(proves("a >>> b ^ c", "(gtu(b, 31) ? 7 : a >>> b) ^ c", LongShifts::Poison));
+        assert!(!proves("a >>> b ^ c", "(gtu(b, 31) ? 7 : a >>> b) ^ c", LongShifts::Wrap));
         assert!(!proves("ltu(b, 32) ? a << b : 0", "a << b", LongShifts::Poison));
     }
 }
