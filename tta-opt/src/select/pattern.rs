@@ -76,6 +76,10 @@ impl Pattern {
         matches!(self.tokens.last(), Some(Token::Jump { .. }))
     }
 
+    pub fn divides(&self) -> bool {
+        self.tokens.iter().any(|token| matches!(token, Token::Compute(primitive) if primitive.divides()))
+    }
+
     pub fn space(&self) -> Option<SpaceId> {
         self.tokens
             .iter()

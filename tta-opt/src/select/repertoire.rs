@@ -3,12 +3,10 @@
 //! Patterns and operations are run on the same trial inputs. Where the results agree there is a
 //! suspect, and a suspect is used only once it has been proven right.
 
-use std::hash::BuildHasher;
-
 use adf::operation::{Behaviour, Claim, Feed, LongShifts, Node, scramble};
 use adf::{SpaceId, Width};
 use itertools::{Itertools, iproduct};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use tta_ir::{Operand, Operation};
 use tta_sched::Target;
@@ -21,7 +19,8 @@ use super::prices::{CYCLE, Cost, LONG_IMMEDIATE, MOVE, Prices};
 const MOST_INPUTS: usize = 5;
 /// What a spare input can be tied to, as that of `mac` is to make a product.
 const TIES: [u64; 3] = [0, 1, u32::MAX as u64];
-const TRIALS: u64 = 10;
+/// A hash of what comes of each trial.
+type Results = [u64; 12];
 
 /// What a machine can compute, and at what cost.
 pub struct Repertoire<'a> {
@@ -31,8 +30,8 @@ pub struct Repertoire<'a> {
     /// Whether some operation jumps on a condition.
     pub(super) has_branches: bool,
     pub(super) prices: Prices,
-    /// For each kind of trial, the wirings by the hash of their results.
-    wirings: FxHashMap<Trial, FxHashMap<u64, Vec<Wiring>>>,
+    /// For each kind of trial, the wirings by their results.
+    wirings: FxHashMap<Trial, FxHashMap<Results, Vec<Wiring>>>,
     suspects: FxHashMap<Pattern, Vec<Suspect>>,
     verdicts: FxHashMap<(Pattern, Wiring), bool>,
 }
@@ -43,6 +42,7 @@ pub(super) struct Candidate {
     pub output: usize,
     /// With that result alone.
     behaviour: Behaviour,
+    is_custom: bool,
     cost: Cost,
 }
 
@@ -66,6 +66,8 @@ struct Trial {
     ranges: SmallVec<[Range; 4]>,
     space: Option<SpaceId>,
     jumps: bool,
+    /// Then no input is zero, since an operation need not trap where the pattern does.
+    divides: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -95,7 +97,7 @@ impl<'a> Repertoire<'a> {
         });
         let candidates = offered.unique().filter_map(|(name, space)| candidates(target, name, space)).concat();
         let leaves = candidates.iter().map(|it| it.behaviour.inputs).fold(2, usize::max);
-        let has_custom = candidates.iter().any(|it| !machine.library.is_standard(&it.operation.name));
+        let has_custom = candidates.iter().any(|it| it.is_custom);
         let limits =
             if has_custom { Limits { leaves, tokens: 64, cuts: 48 } } else { Limits { leaves, tokens: 9, cuts: 16 } };
         let (prices, wirings, suspects, verdicts) = Default::default();
@@ -133,7 +135,7 @@ impl<'a> Repertoire<'a> {
                 _ => Range::Any,
             };
             let ranges = specification.shift_amounts().into_iter().enumerate().map(range).collect();
-            let trial = Trial { ranges, space: pattern.space(), jumps: pattern.jumps() };
+            let trial = Trial { ranges, space: pattern.space(), jumps: pattern.jumps(), divides: pattern.divides() };
             let results = trial.run(&specification, &(0..specification.inputs).map(Feed::Input).collect_vec());
             let wirings = self.wirings.entry(trial).or_insert_with_key(|trial| trial.wirings(&self.candidates));
             suspects.extend(wirings.get(&results).into_iter().flatten().map(|wiring| Suspect {
@@ -184,7 +186,13 @@ fn candidates(target: &Target, name: &str, space: Option<SpaceId>) -> Option<Vec
         let cycles = operator.latencies.get(output).copied().unwrap_or(1);
         // An operation with results to spare holds more ports than one without.
         let cost = MOVE * (behaviour.inputs + outputs.len()) as Cost + CYCLE * cycles + behaviour.outputs.len() as Cost;
-        Candidate { operation: operation.clone(), output, behaviour: Behaviour { outputs, ..behaviour.clone() }, cost }
+        Candidate {
+            operation: operation.clone(),
+            output,
+            behaviour: Behaviour { outputs, ..behaviour.clone() },
+            is_custom: !target.machine.library.is_standard(name),
+            cost,
+        }
     };
     Some((0..behaviour.outputs.len().max(1)).map(candidate).collect())
 }
@@ -215,38 +223,40 @@ fn offer(target: &Target, candidates: &[Candidate], suspect: &Suspect, leaves: &
 
 impl Trial {
     /// Equal words and neighbours tell comparisons apart, and small ones beside large tell shifts.
-    /// None is zero, so that no division traps.
     fn value(&self, round: u64, input: usize) -> u64 {
         let random = Width::WORD.cut(scramble(round * 8 + input as u64)).max(2);
         let value = match round {
-            0 => 1001,
-            1 => 1000 + input as u64,
-            2 => 1000 - input as u64,
+            0 => 17,
+            1 => 17 + input as u64,
+            2 => 17 - input as u64,
+            5 if !self.divides && input == 0 => 0,
+            6 if input == 0 => 1,
             3 | 4 if (round + input as u64).is_multiple_of(2) => random % 13 + 2,
             _ => random,
         };
         match self.ranges[input] {
             Range::Any => value,
             Range::Bit => value & 1,
-            Range::Amount => value % 31 + 1,
+            Range::Amount => (value + 30) % 31 + 1,
         }
     }
 
-    fn run(&self, behaviour: &Behaviour, feeds: &[Feed]) -> u64 {
-        (0..TRIALS).fold(0, |hash, round| {
+    fn run(&self, behaviour: &Behaviour, feeds: &[Feed]) -> Results {
+        std::array::from_fn(|round| {
+            let round = round as u64;
             let value = |feed: &Feed| match *feed {
                 Feed::Input(input) => self.value(round, input),
                 Feed::Constant(number) => number,
             };
             let inputs: SmallVec<[u64; MOST_INPUTS]> = feeds.iter().map(value).collect();
-            FxBuildHasher.hash_one((hash, behaviour.sample(&inputs, Width::WORD)))
+            behaviour.sample(&inputs, Width::WORD).unwrap_or(0)
         })
     }
 
     /// Every way to give a candidate all the inputs, and perhaps a constant or one of them again.
-    fn wirings(&self, candidates: &[Candidate]) -> FxHashMap<u64, Vec<Wiring>> {
-        let (count, mut wirings) = (self.ranges.len(), FxHashMap::<u64, Vec<Wiring>>::default());
-        for (index, Candidate { operation, behaviour, .. }) in candidates.iter().enumerate() {
+    fn wirings(&self, candidates: &[Candidate]) -> FxHashMap<Results, Vec<Wiring>> {
+        let (count, mut wirings) = (self.ranges.len(), FxHashMap::<Results, Vec<Wiring>>::default());
+        for (index, Candidate { operation, behaviour, is_custom, .. }) in candidates.iter().enumerate() {
             let ties = match behaviour.inputs.checked_sub(count) {
                 _ if operation.space != self.space || behaviour.is_control() != self.jumps => continue,
                 Some(0) => vec![None],
@@ -256,10 +266,11 @@ impl Trial {
             let orders =
                 ties.into_iter().flat_map(|tie| (0..count).map(Feed::Input).chain(tie).permutations(behaviour.inputs));
             for feeds in orders.unique().filter(|feeds| !self.jumps || feeds.last() == Some(&Feed::Input(count - 1))) {
-                wirings
-                    .entry(self.run(behaviour, &feeds))
-                    .or_default()
-                    .push(Wiring { candidate: index, feeds: feeds.into() });
+                // No built-in operation is of use in a way that looks constant, and every rare test would suspect it.
+                let results = self.run(behaviour, &feeds);
+                if *is_custom || !results.iter().all_equal() {
+                    wirings.entry(results).or_default().push(Wiring { candidate: index, feeds: feeds.into() });
+                }
             }
         }
         wirings

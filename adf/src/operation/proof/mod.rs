@@ -64,21 +64,28 @@ impl Claim<'_> {
             let inputs = (0..steering.len()).map(|at| words.unknown(Unknown::Input(at), steering[at])).collect();
             self.holds(&mut words, inputs) == Some(true)
         };
-        !self.has_counterexample() && [Sums::Bitwise, Sums::Algebraic].into_iter().any(holds_always)
+        !self.has_counterexample(&steering) && [Sums::Bitwise, Sums::Algebraic].into_iter().any(holds_always)
     }
 
     /// A false claim can take the whole budget to fail, and nearly always fails on a few numbers too.
-    fn has_counterexample(&self) -> bool {
-        const ATTEMPTS: u64 = 24;
+    fn has_counterexample(&self, steering: &[bool]) -> bool {
+        const ATTEMPTS: u64 = 64;
         let constants = self
             .specification
             .nodes
             .values()
             .filter_map(|node| if let Node::Constant(it) = *node { Some(it) } else { None });
         let telling: Vec<u64> = constants.chain([0, 1, 2, 7, u64::MAX, 1 << 31]).collect();
-        let number = |attempt: u64, at: usize| match scramble(attempt << 8 | at as u64) {
-            random if random % 3 == 0 => random,
-            random => telling[(random >> 8) as usize % telling.len()],
+        let number = |attempt: u64, at: usize| {
+            // Every third attempt gives all inputs the same.
+            let random = scramble(attempt << 8 | if attempt.is_multiple_of(3) { 0 } else { at as u64 });
+            let near = telling[(random >> 8) as usize % telling.len()].wrapping_add(random >> 20 & 1);
+            match random % 4 {
+                _ if steering[at] && attempt % 4 != 3 => random >> 24 & 31,
+                0 => random,
+                1 => random >> 24 & 31,
+                _ => near,
+            }
         };
         let mut words = Words::new(Sums::Bitwise);
         (0..ATTEMPTS).any(|attempt| {
