@@ -80,6 +80,11 @@ impl Pattern {
         self.tokens.iter().any(|token| matches!(token, Token::Compute(primitive) if primitive.divides()))
     }
 
+    /// Whether it is one instruction.
+    pub fn is_single(&self) -> bool {
+        self.tokens.iter().filter(|token| !matches!(token, Token::Leaf(_) | Token::Number(_))).count() == 1
+    }
+
     pub fn space(&self) -> Option<SpaceId> {
         self.tokens
             .iter()

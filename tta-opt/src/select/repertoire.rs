@@ -138,11 +138,14 @@ impl<'a> Repertoire<'a> {
             let trial = Trial { ranges, space: pattern.space(), jumps: pattern.jumps(), divides: pattern.divides() };
             let results = trial.run(&specification, &(0..specification.inputs).map(Feed::Input).collect_vec());
             let wirings = self.wirings.entry(trial).or_insert_with_key(|trial| trial.wirings(&self.candidates));
-            suspects.extend(wirings.get(&results).into_iter().flatten().map(|wiring| Suspect {
-                wiring: wiring.clone(),
-                twist,
-                always_holds: false,
-            }));
+            // A rare test looks constant, and so do many useless wirings of the built-in operations.
+            let is_telling = pattern.is_single() || !results.iter().all_equal();
+            let found = wirings
+                .get(&results)
+                .into_iter()
+                .flatten()
+                .filter(|it| is_telling || self.candidates[it.candidate].is_custom);
+            suspects.extend(found.map(|wiring| Suspect { wiring: wiring.clone(), twist, always_holds: false }));
         }
         suspects
     }
@@ -236,7 +239,7 @@ impl Trial {
         };
         match self.ranges[input] {
             Range::Any => value,
-            Range::Bit => value & 1,
+            Range::Bit => round >> (input % 3) & 1,
             Range::Amount => (value + 30) % 31 + 1,
         }
     }
@@ -256,7 +259,7 @@ impl Trial {
     /// Every way to give a candidate all the inputs, and perhaps a constant or one of them again.
     fn wirings(&self, candidates: &[Candidate]) -> FxHashMap<Results, Vec<Wiring>> {
         let (count, mut wirings) = (self.ranges.len(), FxHashMap::<Results, Vec<Wiring>>::default());
-        for (index, Candidate { operation, behaviour, is_custom, .. }) in candidates.iter().enumerate() {
+        for (index, Candidate { operation, behaviour, .. }) in candidates.iter().enumerate() {
             let ties = match behaviour.inputs.checked_sub(count) {
                 _ if operation.space != self.space || behaviour.is_control() != self.jumps => continue,
                 Some(0) => vec![None],
@@ -266,11 +269,10 @@ impl Trial {
             let orders =
                 ties.into_iter().flat_map(|tie| (0..count).map(Feed::Input).chain(tie).permutations(behaviour.inputs));
             for feeds in orders.unique().filter(|feeds| !self.jumps || feeds.last() == Some(&Feed::Input(count - 1))) {
-                // No built-in operation is of use in a way that looks constant, and every rare test would suspect it.
-                let results = self.run(behaviour, &feeds);
-                if *is_custom || !results.iter().all_equal() {
-                    wirings.entry(results).or_default().push(Wiring { candidate: index, feeds: feeds.into() });
-                }
+                wirings
+                    .entry(self.run(behaviour, &feeds))
+                    .or_default()
+                    .push(Wiring { candidate: index, feeds: feeds.into() });
             }
         }
         wirings
