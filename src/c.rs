@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use adf::{Machine, Width};
+use adf::{Diagnostic, Machine, Width};
 use anyhow::Result;
 use tta_ir::Module;
 use tta_llvm::{Error, Input, Linked};
@@ -46,6 +46,10 @@ pub fn load(
         repertoire.computes_inline(primitive, number)
     }) {
         Ok(Linked { module, warnings }) => {
+            let names = || module.data.values().flat_map(|datum| &datum.names);
+            if let Some(name) = c.keep.iter().find(|name| !names().any(|known| known == *name)) {
+                return Err(Diagnostic::unknown("global", name, names()).into());
+            }
             warnings.lines().for_each(|line| say(&printable(line)));
             let sources = read_sources(files, &module.sources);
             Ok((module, sources))

@@ -45,6 +45,8 @@ int main(void)
     char bytes[64] = "the quick brown fox jumps over the lazy dog";
     CHECK("unaligned", uint8_t, uint64_t x; memcpy(&x, bytes + a % 50, 8); memcpy(bytes + b % 50, &x, 8); memmove(bytes + a % 9, bytes + b % 9, a % 50);
           memmove(bytes + 1, bytes, 7); memset(bytes + b % 8, a, b % 13); for (int i = 0; i < 64; i++) note(bytes[i]));
+    static volatile unsigned short port;
+    (void)port;
     _Alignas(64) char aligned[3];
     char *volatile address = aligned;
     note((uintptr_t)address % 64);

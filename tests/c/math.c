@@ -19,5 +19,10 @@ int main(void)
         _Complex double z = __builtin_complex(x, y) * __builtin_complex(y, 2.0) / __builtin_complex(1.0, x);
         show(__real__ z), show(__imag__ z);
     }
+    for (volatile double x = 1e8; x < 1e308; x *= -3e37) {
+        double whole;
+        show(sin(x)), show(cos(x)), show(modf(1e9 / x, &whole)), show(whole), show(lround(1e9 / x));
+    }
+    show(sin(points[0] + M_PI)), show(cosh(points[0] + 710)), show(__builtin_powi(points[3], points[3]));
     return 0;
 }

@@ -183,7 +183,11 @@ impl<'a> Emitter<'a> {
             }
             Exit::Call { callee, .. } => {
                 let call = required(&convention.call, "call", "for functions")?;
-                (Action::Operation(call.clone()), labels.resolve(callee))
+                let is_named = matches!(callee, Operand::Constant(it) if it.symbol.is_some());
+                (
+                    Action::Marked(call.clone(), if is_named { Role::Plain } else { Role::CallsPointer }),
+                    labels.resolve(callee),
+                )
             }
             Exit::Return { link, .. } => {
                 self.move_pointer(1)?;

@@ -90,6 +90,8 @@ pub enum Role {
     Returns,
     /// It keeps its place among the accesses to its memory, even if it only loads.
     Volatile,
+    /// It calls through a pointer, and a simulator reports a fault if that is null.
+    CallsPointer,
     /// It jumps to the end because the program has failed, which a simulator reports as a fault.
     Fails(Failure),
 }

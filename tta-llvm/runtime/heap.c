@@ -15,7 +15,7 @@ static char *frontier = __tta_heap;
 
 static char *end_of(block *b) { return (char *)b + b->size; }
 
-void *malloc(size_t wanted)
+static __attribute__((noinline)) void *take(size_t wanted)
 {
     size_t size = (wanted + sizeof(block) + 7) & ~7;
     if (size < wanted)
@@ -40,7 +40,7 @@ void *malloc(size_t wanted)
     return b + 1;
 }
 
-void free(void *pointer)
+static __attribute__((noinline)) void give_back(void *pointer)
 {
     if (!pointer)
         return;
@@ -62,6 +62,12 @@ void free(void *pointer)
         *link = NULL;
     }
 }
+
+/* A program's own replace these for `calloc` too. */
+#pragma weak malloc
+#pragma weak free
+void *malloc(size_t wanted) { return take(wanted); }
+void free(void *pointer) { give_back(pointer); }
 
 void *calloc(size_t count, size_t size)
 {
@@ -100,7 +106,7 @@ void *__tta_mark(void) { return arrays; }
 void *__tta_allocate(size_t count, size_t size, size_t alignment)
 {
     size_t total, slack = (alignment - 1) & ~7;
-    char *start = __builtin_mul_overflow(count, size, &total) || total + slack < total ? NULL : malloc(total + slack);
+    char *start = __builtin_mul_overflow(count, size, &total) || total + slack < total ? NULL : take(total + slack);
     if (!start)
         return NULL;
     block *b = (block *)start - 1;
@@ -114,6 +120,6 @@ void __tta_release(void *mark)
     while (arrays != mark) {
         block *b = arrays;
         arrays = b->next;
-        free(b + 1);
+        give_back(b + 1);
     }
 }

@@ -1,12 +1,9 @@
 /* The elementary functions, by reducing the argument and summing a series. */
 #include <math.h>
 
-/* Each in parts whose small multiples are exact. */
+/* In two parts, so that small multiples of the first are exact. */
 #define LN2_HIGH 0x1.62e42feep-1
 #define LN2_LOW 0x1.a39ef35793c76p-33
-#define QUARTER_HIGH 0x1.921fb544p+0
-#define QUARTER_MIDDLE 0x1.0b4611a6p-34
-#define QUARTER_LOW 0x1.3198a2e037073p-69
 
 /* 1 + x / ((n + 1) ... (n + step)) * (1 + x / ...), which is the shape of exp, sin and cos. */
 static double factorial_series(double x, int first, int step, int terms)
@@ -89,15 +86,44 @@ double pow(double x, double y)
     return is_whole && fabs(fmod(y, 2)) == 1 ? copysign(size, x) : size;
 }
 
-/* The sine of `x` plus so many quarter turns. */
-static double turned_sine(double x, int quarters)
+/* The bits of 2 / pi, from 64 places before the point. */
+static const unsigned two_over_pi[] = {
+    0, 0, 0xa2f9836e, 0x4e441529, 0xfc2757d1, 0xf534ddc0, 0xdb629599, 0x3c439041, 0xfe5163ab,
+    0xdebbc561, 0xb7246e3a, 0x424dd2e0, 0x06492eea, 0x09d1921c, 0xfe1deb1c, 0xb129a73e, 0xe88235f5, 0x2ebb4484,
+    0xe99c7026, 0xb45f7e41, 0x3991d639, 0x835339f4, 0x9c845f8b, 0xbdf9283b, 0x1ff897ff, 0xde05980f, 0xef2f118b,
+    0x5a0a6d1f, 0x6d367ecf, 0x27cb09b7, 0x4f463f66, 0x9e5fea2d, 0x7527bac7, 0xebe5f17b, 0x3d0739f7, 0x8a5292ea,
+    0x6bfb5fb1, 0x1f8d5d08, 0x56033046, 0xfc7b6bab, 0xf0cfbc20,
+};
+
+typedef unsigned _BitInt(128) u128;
+
+static unsigned long long bits_at(unsigned first)
 {
-    if (fabs(x) > 0x1p40)
-        x = fmod(x, 2 * M_PI);
-    double whole = rint(x / M_PI_2);
-    if (whole != 0)
-        x = x - whole * QUARTER_HIGH - whole * QUARTER_MIDDLE - whole * QUARTER_LOW;
-    quarters += isnan(x) ? 0 : (long long)whole & 3;
+    const unsigned *words = two_over_pi + first / 32;
+    return ((u128)words[0] << 64 | (u128)words[1] << 32 | words[2]) >> (32 - first % 32);
+}
+
+/* Payne and Hanek's reduction: of `x` times 2 / pi, only 192 bits around the point can matter.
+ * Gives what is left after the nearest number of quarter turns. */
+static double reduced_angle(double x, int *quarters)
+{
+    int twos;
+    unsigned long long significand = ldexp(frexp(x, &twos), 53);
+    int first = twos - 53 - 2 + 64;
+    u128 window = (u128)bits_at(first) << 64 | bits_at(first + 64);
+    u128 turns = window * significand + ((u128)bits_at(first + 128) * significand >> 64), rest = turns << 2;
+    *quarters = (turns >> 126) + (rest >> 127);
+    return ((long long)(rest >> 64) + (unsigned long long)rest * 0x1p-64) * 0x1p-64 * M_PI_2;
+}
+
+/* The sine of `x` plus no quarter turn or one. */
+static double turned_sine(double x, int extra)
+{
+    if (!isfinite(x))
+        return NAN;
+    int quarters = 0, flips = signbit(x) && !extra;
+    x = fabs(x) > M_PI_4 ? reduced_angle(fabs(x), &quarters) : fabs(x);
+    quarters += extra + 2 * flips;
     double result = quarters & 1 ? factorial_series(-x * x, 0, 2, 9) : x * factorial_series(-x * x, 1, 2, 9);
     return quarters & 2 ? -result : result;
 }
@@ -127,8 +153,12 @@ double atan2(double y, double x)
 
 double asin(double x) { return atan2(x, sqrt((1 - x) * (1 + x))); }
 double acos(double x) { return atan2(sqrt((1 - x) * (1 + x)), x); }
-double sinh(double x) { return fabs(x) < 1 ? x * factorial_series(x * x, 1, 2, 9) : (exp(x) - exp(-x)) / 2; }
-double cosh(double x) { return (exp(x) + exp(-x)) / 2; }
+
+/* Half of exp(x), which is finite a little further. */
+static double half_exp(double x) { return exp(x / 2) / 2 * exp(x / 2); }
+
+double sinh(double x) { return fabs(x) < 1 ? x * factorial_series(x * x, 1, 2, 9) : half_exp(x) - half_exp(-x); }
+double cosh(double x) { return half_exp(x) + half_exp(-x); }
 double tanh(double x) { return fabs(x) > 20 ? copysign(1, x) : sinh(x) / cosh(x); }
 
 double hypot(double x, double y)

@@ -26,6 +26,17 @@ double round(double x) { return fabs(x - trunc(x)) >= 0.5 ? trunc(x) + copysign(
 double rint(double x) { return fabs(x) < 0x1p52 ? copysign(fabs(x) + 0x1p52 - 0x1p52, x) : x; }
 double nearbyint(double x) { return rint(x); }
 
+long lrint(double x) { return rint(x); }
+long lround(double x) { return round(x); }
+long long llrint(double x) { return rint(x); }
+long long llround(double x) { return round(x); }
+
+double modf(double x, double *whole)
+{
+    *whole = trunc(x);
+    return copysign(isinf(x) ? 0 : x - *whole, x);
+}
+
 double frexp(double x, int *exponent)
 {
     *exponent = 0;
@@ -61,4 +72,7 @@ float roundf(float x) { return round(x); }
 float rintf(float x) { return rint(x); }
 float nearbyintf(float x) { return rint(x); }
 float frexpf(float x, int *exponent) { return frexp(x, exponent); }
+long lrintf(float x) { return lrint(x); }
+long lroundf(float x) { return lround(x); }
+float modff(float x, float *whole) { return *whole = trunc(x), modf(x, &(double){ 0 }); }
 float fmodf(float x, float y) { return fmod(x, y); }

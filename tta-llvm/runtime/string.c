@@ -1,3 +1,4 @@
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -27,7 +28,16 @@ int strncmp(const char *first, const char *second, size_t most)
     return 0;
 }
 
+int strncasecmp(const char *first, const char *second, size_t most)
+{
+    for (bytes a = (bytes)first, b = (bytes)second; most--; a++, b++)
+        if (tolower(*a) != tolower(*b) || !*a)
+            return tolower(*a) - tolower(*b);
+    return 0;
+}
+
 int strcmp(const char *a, const char *b) { return strncmp(a, b, -1); }
+int strcasecmp(const char *a, const char *b) { return strncasecmp(a, b, -1); }
 int strcoll(const char *a, const char *b) { return strcmp(a, b); }
 
 size_t strnlen(const char *text, size_t most)

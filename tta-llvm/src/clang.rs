@@ -16,13 +16,14 @@ use itertools::Itertools;
 use tempfile::TempDir;
 
 use crate::runtime::{self, FOLDER};
-use crate::{Error, Options, identifier, operations};
+use crate::syntax::{self, Linkage, Unit};
+use crate::{Error, Options, operations};
 
 /// In order of preference.
 const PROGRAMS: [&str; 8] =
     ["clang-22", "clang-21", "clang-20", "clang-19", "clang-18", "clang-17", "clang-16", "clang"];
 
-const CODE_FLAGS: [&str; 11] = [
+const CODE_FLAGS: &[&str] = &[
     "-O2",
     "-S",
     "-emit-llvm",
@@ -38,7 +39,7 @@ const CODE_FLAGS: [&str; 11] = [
     "-disable-loop-idiom-all",
 ];
 
-const LANGUAGE_FLAGS: [&str; 13] = [
+const LANGUAGE_FLAGS: &[&str] = &[
     "-std=gnu17",
     "-g",
     "-fdebug-compilation-dir=.",
@@ -47,6 +48,9 @@ const LANGUAGE_FLAGS: [&str; 13] = [
     "-fno-aapcs-bitfield-width",
     "-fno-stack-protector",
     "-nostdlibinc",
+    // They would become intrinsics with two results.
+    "-fno-builtin-modf",
+    "-fno-builtin-modff",
     // Older C is full of these, and compilers long took it.
     "-Wno-error=implicit-function-declaration",
     "-Wno-error=implicit-int",
@@ -68,36 +72,51 @@ impl<'a> Clang<'a> {
     }
 
     /// The optimized IR of a user's file, and the warnings.
-    pub fn compile(&self, path: &Path) -> Result<(String, String), Error> {
+    pub fn compile(&self, path: &Path) -> Result<(Unit, String), Error> {
+        // Clang passes these on to itself as words of their own, where `@` would name a file of options.
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if let Some(word) =
+            self.options.defines.iter().map(String::as_str).chain([&*name]).find(|word| word.starts_with('@'))
+        {
+            return Err(Diagnostic::new(format!("clang cannot take `{word}`"))
+                .help("give it a name that does not start with `@`")
+                .into());
+        }
         let mut arguments = self.language_flags()?;
         arguments.extend(["-include".into(), self.folder()?.join("include/tceops.h").into()]);
         arguments.extend(self.options.defines.iter().flat_map(|define| ["-D".into(), define.into()]));
         arguments.extend(self.options.include_folders.iter().flat_map(|folder| ["-I".into(), operand(folder)]));
         if self.options.keep.is_empty() {
-            return self.run(arguments, "c", path);
+            return self.run(arguments, "c", path).and_then(|(text, warnings)| Ok((parse(&text, path)?, warnings)));
         }
         // What is to be kept has to be marked between clang's front end and its optimizer.
         arguments.extend(["-Xclang", "-disable-llvm-passes", "-femit-all-decls"].map(OsString::from));
         let (plain, warnings) = self.run(arguments, "c", path)?;
         let marked = tempfile::NamedTempFile::new_in(self.folder()?).map_err(scratch_failure)?;
-        fs::write(&marked, plain.lines().map(|line| exposed(line, &self.options.keep)).join("\n"))
+        fs::write(&marked, plain.lines().map(|line| exposed(line, self.options)).join("\n"))
             .map_err(scratch_failure)?;
-        Ok((self.run(vec!["-w".into()], "ir", marked.path())?.0, warnings))
+        let mut unit = parse(&self.run(vec!["-w".into()], "ir", marked.path())?.0, path)?;
+        for item in unit.items.iter_mut().filter(|item| self.options.keeps(&item.name)) {
+            if plain.contains(&format!("\n@{} = internal ", item.name)) {
+                item.linkage = Linkage::Internal;
+            }
+        }
+        Ok((unit, warnings))
     }
 
-    pub fn compile_runtime(&self, file: &str) -> Result<String, Error> {
+    pub fn compile_runtime(&self, file: &str) -> Result<Unit, Error> {
         let mut arguments = self.language_flags()?;
         arguments.extend(
             ["-ffreestanding", "-fno-unroll-loops", "-fno-strict-aliasing", "-gline-tables-only"].map(OsString::from),
         );
-        Ok(self.run(arguments, "c", &self.folder()?.join(file))?.0)
+        parse(&self.run(arguments, "c", &self.folder()?.join(file))?.0, Path::new(file))
     }
 
     fn language_flags(&self) -> Result<Vec<OsString>, Diagnostic> {
         let folder = self.folder()?;
         let map = format!("-ffile-prefix-map={}={FOLDER}", folder.display());
         Ok(LANGUAGE_FLAGS
-            .into_iter()
+            .iter()
             .map(OsString::from)
             .chain([map.into(), "-isystem".into(), folder.join("include").into()])
             .collect())
@@ -158,22 +177,32 @@ impl<'a> Clang<'a> {
     }
 }
 
+/// Reads what clang has made of `path`.
+fn parse(text: &str, path: &Path) -> Result<Unit, Error> {
+    syntax::parse(text).map_err(|problem| {
+        let line = problem.line(text).and_then(|number| text.lines().nth(number - 1)).unwrap_or_default();
+        let line = &line[..line.floor_char_boundary(200)];
+        Diagnostic::new(format!("cannot use what clang made of `{}`: {problem}, at `{}`", path.display(), line.trim()))
+            .into()
+    })
+}
+
 /// A path that clang cannot take for an option or a file of options.
 fn operand(path: &Path) -> OsString {
     if path.to_string_lossy().starts_with(['-', '@']) { PathBuf::from(".").join(path).into() } else { path.into() }
 }
 
-/// If `line` defines a variable to keep, makes it one that other files could read and write.
-fn exposed(line: &str, keep: &[String]) -> String {
+/// If `line` defines a variable to keep, makes it look as if other files could read and write it.
+fn exposed(line: &str, options: &Options) -> String {
     let definition = line.strip_prefix('@').and_then(|rest| rest.split_once(" = "));
-    let Some((name, rest)) = definition.filter(|(name, _)| keep.contains(&identifier(name))) else {
+    let Some((name, rest)) = definition.filter(|(name, rest)| options.keeps(name) && !rest.starts_with("private"))
+    else {
         return line.to_owned();
     };
     let mut words = rest.split(' ');
     let attributes = words.by_ref().take_while(|&word| word != "global" && word != "constant");
-    let attributes = attributes
-        .filter(|word| !["internal", "private", "unnamed_addr", "local_unnamed_addr"].contains(word))
-        .join(" ");
+    let attributes =
+        attributes.filter(|word| !["internal", "unnamed_addr", "local_unnamed_addr"].contains(word)).join(" ");
     format!("@{name} = {attributes} global {}", words.join(" "))
 }
 

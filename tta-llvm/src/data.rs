@@ -16,7 +16,7 @@ use crate::runtime::HEAP;
 use crate::syntax::{Kind, Linkage, Type};
 use crate::{Options, alignment, identifier};
 
-/// Of the heap. It is also the default start of the data, which keeps it clear of address 0.
+/// Of the heap and the stack. It is also the default start of the data, which keeps it clear of address 0.
 const ALIGNMENT: u64 = 8;
 /// The first address that a pointer cannot hold, with room for a pointer past the last object.
 const END_OF_POINTERS: u64 = (1 << 32) - ALIGNMENT;
@@ -81,7 +81,8 @@ pub(crate) fn lay_out(
         let start = Some(start.map_or(Ok(described.first), |it| inside("--data-start", it))?)
             .filter(|&it| it > 0)
             .unwrap_or(ALIGNMENT);
-        let top = options.stack_top.filter(|_| is_default).map_or(Ok(end), |it| inside("--stack-top", it))?;
+        let top = options.stack_top.filter(|_| is_default).map_or(Ok(end), |it| inside("--stack-top", it))? / ALIGNMENT
+            * ALIGNMENT;
         // A stack that starts at or below the data has what lies under it.
         let (stack_is_below, mut next) = (top <= start, start);
         let room = if stack_is_below { end } else { top }.saturating_sub(start);
@@ -128,7 +129,7 @@ pub(crate) fn lay_out(
     Ok(memory)
 }
 
-/// Smallest first. Those that other files can see have first claim to their names.
+/// Smallest first. A `static` whose name is not the only one gets the number of its file after it.
 fn variables(
     machine: &Machine,
     linker: &Linker,
@@ -136,13 +137,15 @@ fn variables(
     lines: &mut Lines,
 ) -> Result<Vec<Variable>, Diagnostic> {
     let (mut taken, mut variables) = (FxHashSet::default(), Vec::new());
+    let counts = reach.symbols.iter().map(|&symbol| identifier(&linker.get(symbol).1.name)).counts();
     for &symbol in reach.symbols.iter().sorted_by_key(|&&symbol| linker.get(symbol).1.linkage == Linkage::Internal) {
         let (object, item) = linker.get(symbol);
         let Kind::Variable { value, space: id, alignment } = &item.kind else { continue };
         let space =
             space(machine, *id).map_err(|error| error.at_line(lines.of(object, item.place).unwrap_or_default()))?;
         let stem = identifier(&item.name);
-        let mut names = [stem.clone()].into_iter().chain((object.index + 1..).map(|number| format!("{stem}_{number}")));
+        let plain = (counts[&stem] == 1 || item.linkage != Linkage::Internal).then(|| stem.clone());
+        let mut names = plain.into_iter().chain((object.index + 1..).map(|number| format!("{stem}_{number}")));
         let name = names.find(|name| taken.insert(name.clone())).expect("there is no end of numbers");
         let element =
             item.place.debug.and_then(|debug| object.unit.metadata.element(debug)).or_else(|| element(&value.ty));

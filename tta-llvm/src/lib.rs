@@ -76,6 +76,16 @@ impl From<Diagnostic> for Error {
     }
 }
 
+impl Options {
+    /// A `static` can also be named with the number of its file.
+    fn keeps(&self, name: &str) -> bool {
+        let is_numbered = |rest: &str| rest.strip_prefix('_').is_some_and(|number| number.parse::<u32>().is_ok());
+        self.keep
+            .iter()
+            .any(|kept| kept.strip_prefix(&identifier(name)).is_some_and(|rest| rest.is_empty() || is_numbered(rest)))
+    }
+}
+
 impl Input {
     fn name(&self) -> String {
         match self {
@@ -101,9 +111,7 @@ pub fn compile(
     let (clang, mut linker, mut lines) =
         (Clang::new(machine, options), Linker::default(), Lines::new(inputs.iter().map(Input::name)));
     let read = |input: &Input| match input {
-        Input::C(path) => {
-            clang.compile(path).and_then(|(text, warnings)| Ok((parse_own(&text, &input.name())?, warnings)))
-        }
+        Input::C(path) => clang.compile(path),
         Input::Ir { name, text } => syntax::parse(text)
             .map(|unit| (unit, String::new()))
             .map_err(|problem| Error::Refused { problem, sources: vec![name.clone()] }),
@@ -119,7 +127,7 @@ pub fn compile(
     // Translating shows which routines are needed, and those may need others in turn.
     let mut routines = Vec::new();
     loop {
-        let reach = linker.reach(&routines, &options.keep, &mut lines).map_err(|problem| lines.blame(problem))?;
+        let reach = linker.reach(&routines, options, &mut lines).map_err(|problem| lines.blame(problem))?;
         let (module, wanted) = translate::module(machine, &linker, &reach, options, abilities, &mut lines)
             .map_err(|problem| lines.blame(problem))?;
         if wanted.is_empty() && reach.missing.is_empty() {
@@ -130,21 +138,13 @@ pub fn compile(
             return Ok(Linked { module: Module { sources, ..module }, warnings });
         }
         let absent = reach.missing.iter().chain(&wanted).filter(|name| !linker.defines(name));
-        let compile = |file: &str| parse_own(&clang.compile_runtime(file)?, file);
-        for unit in runtime::files_for(absent).into_par_iter().map(compile).collect::<Vec<_>>() {
+        for unit in
+            runtime::files_for(absent).into_par_iter().map(|file| clang.compile_runtime(file)).collect::<Vec<_>>()
+        {
             linker.add(machine, unit?, Origin::Runtime, &mut lines)?;
         }
         routines.extend(wanted);
     }
-}
-
-/// Reads what clang has made of `name`.
-fn parse_own(text: &str, name: &str) -> Result<syntax::Unit, Error> {
-    syntax::parse(text).map_err(|problem| {
-        let line = problem.line(text).and_then(|number| text.lines().nth(number - 1)).unwrap_or_default();
-        let line = &line[..line.floor_char_boundary(200)];
-        Diagnostic::new(format!("cannot use what clang made of `{name}`: {problem}, at `{}`", line.trim())).into()
-    })
 }
 
 /// `name` as move code can spell it.

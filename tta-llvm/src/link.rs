@@ -4,6 +4,7 @@ use adf::{Diagnostic, Line, Machine, near_miss};
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
+use crate::Options;
 use crate::alignment::loose_pointer;
 use crate::lines::Lines;
 use crate::runtime::{self, BuiltIn, FLOAT_FORMATTER, HEAP};
@@ -97,7 +98,7 @@ impl Linker {
                     ));
                     return Err(error
                         .at_line(lines.of(&object, item.place).unwrap_or_default())
-                        .help("rename one, or make it `static`"));
+                        .help("to share one, declare the other `extern`; to have two, make them `static`"));
                 }
                 Some((_, linkage)) if linkage >= item.linkage => {}
                 _ => _ = self.exported.insert(item.name.clone(), Symbol(object.index, index)),
@@ -119,15 +120,19 @@ impl Linker {
     pub fn resolve<'s>(&'s self, mut scope: Option<&'s Object>, mut name: &'s str) -> Option<Symbol> {
         for _ in 0..LONGEST_ALIAS_CHAIN {
             let own = scope.and_then(|object| Some(Symbol(object.index, *object.names.get(name)?)));
-            let symbol = own
-                .filter(|&own| self.get(own).1.linkage == Linkage::Internal)
-                .or_else(|| self.exported.get(name).copied())?;
+            let symbol = own.filter(|&own| self.is_bound_locally(own)).or_else(|| self.exported.get(name).copied())?;
             match self.get(symbol) {
                 (object, Item { kind: Kind::Alias(target), .. }) => (scope, name) = (Some(object), target),
                 _ => return Some(symbol),
             }
         }
         None
+    }
+
+    /// The runtime's `pow` keeps its own `exp` whatever the program defines. What it means to share is weak.
+    fn is_bound_locally(&self, symbol: Symbol) -> bool {
+        let (object, item) = self.get(symbol);
+        item.linkage == Linkage::Internal || object.origin == Origin::Runtime && item.linkage == Linkage::Strong
     }
 
     /// What a call to `name` turns into, unless the user has defined it.
@@ -137,15 +142,15 @@ impl Linker {
         })
     }
 
-    /// From `main`, from the `routines` that translated code calls, and from the variables to `keep`.
-    pub fn reach(&self, routines: &[String], keep: &[String], lines: &mut Lines) -> Result<Reach, Diagnostic> {
+    /// From `main`, from the `routines` that translated code calls, and from the variables to keep.
+    pub fn reach(&self, routines: &[String], options: &Options, lines: &mut Lines) -> Result<Reach, Diagnostic> {
         let main = self.resolve(None, MAIN).filter(|&main| !matches!(self.get(main).1.kind, Kind::Variable { .. }));
         let main = main.ok_or_else(|| {
             Diagnostic::new("no file defines the function `main`").help("add `int main(void)`, or the file that has it")
         })?;
         let mut search = Search { linker: self, lines, reach: Reach::default(), passes_floats: false, formats: false };
         search.reach.constructors = self.constructors(search.lines)?;
-        let kept = self.symbols().filter(|&symbol| keep.contains(&crate::identifier(&self.get(symbol).1.name)));
+        let kept = self.symbols().filter(|&symbol| options.keeps(&self.get(symbol).1.name));
         let kept = kept.filter_map(|symbol| self.resolve(Some(self.get(symbol).0), &self.get(symbol).1.name));
         let roots: Vec<_> = routines
             .iter()
@@ -171,6 +176,22 @@ impl Linker {
         let loose_pointer = loose_pointer(self, &search.reach)
             .map(|(object, place)| search.lines.of(object, place).unwrap_or_default());
         Ok(Reach { loose_pointer, ..search.reach })
+    }
+
+    pub fn undefined(&self, name: &str) -> Diagnostic {
+        if name.starts_with("__atomic_") || name.starts_with("__sync_") {
+            return unsupported("atomic operations");
+        }
+        let mut known: Vec<&str> = self.exported.keys().map(String::as_str).chain(runtime::names()).collect();
+        known.sort_unstable();
+        let help = match near_miss(name, known) {
+            _ if name.starts_with("_OA") || name.starts_with("_TCE") => {
+                "no operation has that name; define it in the machine file".to_owned()
+            }
+            Some(nearest) => format!("define it, or add the file that does; or did you mean `{nearest}`?"),
+            None => "define it, or add the file that does".to_owned(),
+        };
+        Diagnostic::new(format!("`{name}` is used, but no file defines it")).help(help)
     }
 
     fn symbols(&self) -> impl Iterator<Item = Symbol> {
@@ -261,26 +282,11 @@ impl<'a> Search<'a> {
             None if runtime::file_for(name).is_some() => self.reach.missing.push(name.to_owned()),
             None => {
                 return Err(self
+                    .linker
                     .undefined(name)
                     .at_line(scope.and_then(|it| self.lines.of(it, place)).unwrap_or_default()));
             }
         }
         Ok(())
-    }
-
-    fn undefined(&self, name: &str) -> Diagnostic {
-        if name.starts_with("__atomic_") || name.starts_with("__sync_") {
-            return unsupported("atomic operations");
-        }
-        let mut known: Vec<&str> = self.linker.exported.keys().map(String::as_str).chain(runtime::names()).collect();
-        known.sort_unstable();
-        let help = match near_miss(name, known) {
-            _ if name.starts_with("_OA") || name.starts_with("_TCE") => {
-                "no operation has that name; define it in the machine file".to_owned()
-            }
-            Some(nearest) => format!("define it, or add the file that does; or did you mean `{nearest}`?"),
-            None => "define it, or add the file that does".to_owned(),
-        };
-        Diagnostic::new(format!("`{name}` is used, but no file defines it")).help(help)
     }
 }

@@ -48,7 +48,7 @@ fn macros(name: &str, definition: &Definition, behaviour: Option<&Behaviour>) ->
                 (true, _) => ("", ""),
                 (_, uses_memory) => ("volatile", if uses_memory { "\"memory\"" } else { "" }),
             };
-            let assignments = outputs.clone().map(|at| format!("(o{at})=(__typeof__(o{at}))__tta_{at};")).join("");
+            let assignments = outputs.clone().map(|at| format!("(o{at})=(__TTA_TYPE(o{at}))__tta_{at};")).join("");
             let (declarations, inputs) = (outputs.map(declare).join(""), inputs.map(input).join(","));
             format!(
                 "do{{{declarations}__asm__ {kind}(\"{MARK}{name} \" u:{results}:{inputs}:{clobbers});{assignments}}}while(0)"

@@ -19,6 +19,7 @@ macro_rules! files {
 pub(crate) const FILES: &[(&str, &str)] = &files!(
     "include/assert.h" "include/ctype.h" "include/errno.h" "include/inttypes.h" "include/math.h" "include/stdio.h"
     "include/stdlib.h" "include/string.h" "include/tceops.h" "include/threads.h" "include/pthread.h" "include/alloca.h"
+    "include/malloc.h" "include/memory.h" "include/strings.h"
     "complex.c" "ctype.c" "divide.c" "divide.h" "divide_wide.c" "float32.c" "float64.c" "format.c" "format.h" "format_float.c" "heap.c"
     "math.c" "memory.c" "multiply.c" "rounding.c" "soft_float.h" "stdio.c" "stdlib.c" "string.c" "system.c"
 );

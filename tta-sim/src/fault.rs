@@ -24,6 +24,7 @@ pub enum Cause {
     },
     /// The program gave up.
     Failure(Failure),
+    NullCall,
     StoresOverlap,
     Busy(Resource),
     WrittenTwice(Storage),
@@ -54,6 +55,7 @@ impl Fault {
             Cause::Failure(failure) => {
                 return Diagnostic::new(format!("cycle {}: {failure}", self.cycle)).at_line(self.transport.origin.line);
             }
+            Cause::NullCall => Diagnostic::new("a call goes through a null pointer"),
             Cause::StoresOverlap => error("two stores write one address".into(), "put them in different cycles"),
             Cause::Busy(resource) => {
                 let name = match resource {

@@ -24,6 +24,8 @@
 /* An input is promoted as in arithmetic. A result is taken as a float if it is assigned to one. */
 #define __TTA_INPUT(value) (1 ? (value) : 0)
 #define __TTA_RESULT(place) __typeof__(_Generic((place), float: 0.0f, double: 0.0f, int: 0, long: 0, long long: 0, default: 0u))
+/* The comma makes a plain value of a bit-field. */
+#define __TTA_TYPE(place) __typeof__(((void)0, (place)))
 #include <tta_operations.h>
 
 int iprintf(const char *, ...);

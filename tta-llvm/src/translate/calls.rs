@@ -129,15 +129,14 @@ impl Translator<'_, '_> {
     }
 
     /// The function of `math.h` with this name, for the type of the first argument.
-    pub(super) fn library_call(&mut self, stem: &str, arguments: &[Typed]) -> Result<Words> {
+    pub(super) fn library_call(&mut self, stem: &str, arguments: &[Typed], result: &Type) -> Result<Words> {
         let first = self.float(arguments.first().ok_or_else(|| malformed("an argument is missing"))?)?;
         let name = format!("{stem}{}", if first.bits == 32 { "f" } else { "" });
         if !self.program.linker.defines(&name) && crate::runtime::file_for(&name).is_none() {
-            return Err(Diagnostic::new(format!("`{name}` is used, but no file defines it"))
-                .help("define it, or add the file that does"));
+            return Err(self.program.linker.undefined(&name));
         }
         let words: Vec<Operand> = arguments.iter().map(|argument| self.words(argument)).flatten_ok().try_collect()?;
-        Ok(self.routine(&name, &words, first.words.len()))
+        Ok(self.routine(&name, &words, result.words() as usize))
     }
 
     fn built_in(&mut self, built_in: BuiltIn, arguments: &[Typed]) -> Result<Operand> {

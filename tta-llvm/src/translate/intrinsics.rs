@@ -1,6 +1,5 @@
 //! LLVM's intrinsic functions.
 
-use adf::Diagnostic;
 use adf::operation::Primitive::{self, *};
 use itertools::Itertools;
 use smallvec::smallvec;
@@ -13,7 +12,7 @@ use super::integers::Int;
 use super::values::scalar_bits;
 use super::{Result, Translator, Words, malformed};
 use crate::link::unsupported;
-use crate::syntax::{Aliasing, Call, Type, Typed};
+use crate::syntax::{Aliasing, Call, Cast, Type, Typed};
 
 /// They only tell the optimizer something.
 const HINTS: [&str; 12] = [
@@ -29,34 +28,6 @@ const HINTS: [&str; 12] = [
     "invariant.end",
     "var.annotation",
     "fake.use",
-];
-
-/// `math.h` has these under the same names.
-const MATHEMATICS: [&str; 24] = [
-    "sqrt",
-    "floor",
-    "ceil",
-    "trunc",
-    "round",
-    "rint",
-    "nearbyint",
-    "ldexp",
-    "sin",
-    "cos",
-    "tan",
-    "asin",
-    "acos",
-    "atan",
-    "atan2",
-    "sinh",
-    "cosh",
-    "tanh",
-    "exp",
-    "exp2",
-    "log",
-    "log2",
-    "log10",
-    "pow",
 ];
 
 /// Without the types at its end.
@@ -117,15 +88,28 @@ impl Translator<'_, '_> {
             {
                 return Ok(smallvec![root]);
             }
-            ("minnum" | "minimumnum", _) => return self.library_call("fmin", arguments),
-            ("maxnum" | "maximumnum", _) => return self.library_call("fmax", arguments),
-            _ if MATHEMATICS.contains(&name) => return self.library_call(name, arguments),
+            ("minnum" | "minimumnum", _) => return self.library_call("fmin", arguments, &call.result),
+            ("maxnum" | "maximumnum", _) => return self.library_call("fmax", arguments, &call.result),
+            ("powi", [base, power]) => {
+                let (x, y) = (self.float(base)?, self.convert(Cast::ToFloat { signed: true }, power, &base.ty)?);
+                return Ok(self.wide_routine(
+                    if x.bits == 32 { "powf" } else { "pow" },
+                    &[&x.words, &y.words],
+                    x.words.len(),
+                ));
+            }
             _ => {
                 let ints: Vec<Int> = arguments.iter().map(|argument| self.int(argument)).try_collect()?;
-                return self.arithmetic(name, &ints, &call.result)?.ok_or_else(|| {
-                    Diagnostic::new(format!("the intrinsic `llvm.{name}` cannot be compiled"))
-                        .help("write it in plain C")
-                });
+                return match (self.arithmetic(name, &ints, &call.result)?, arguments) {
+                    (Some(words), _) => Ok(words),
+                    // The others on floats stand for the functions of `math.h` with the same names.
+                    (_, [Typed { ty: Type::Float(_), .. }, ..])
+                        if call.result.bits().is_some() && !name.contains('.') =>
+                    {
+                        self.library_call(name, arguments, &call.result)
+                    }
+                    _ => Err(unsupported(&format!("the intrinsic `llvm.{name}`"))),
+                };
             }
         }
         Ok(nothing)

@@ -28,7 +28,7 @@ use tta_ir::{
 
 use crate::data::{self, Memory};
 use crate::lines::Lines;
-use crate::link::{Linker, MAIN, Object, Reach, Symbol};
+use crate::link::{Linker, MAIN, Object, Origin, Reach, Symbol};
 use crate::syntax::{self, Kind, LocalId};
 use crate::{Abilities, Options};
 
@@ -193,6 +193,9 @@ impl<'t, 'a> Translator<'t, 'a> {
         }
         let mut function =
             tta_ir::Function { blocks: self.blocks, values: self.x.values, locals: locals as u32, ..function };
+        if matches!(self.object.origin, Origin::Ir(_)) && !function.live_in()[0].is_empty() {
+            return Err(malformed("a value is used where it may not be defined").at_line(function.line));
+        }
         tta_ir::simplify(&mut function);
         tta_ir::order_blocks(&mut function);
         Ok(function)

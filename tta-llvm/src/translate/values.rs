@@ -108,7 +108,7 @@ impl Translator<'_, '_> {
                 let (a, b) = (self.float(a)?, self.float(b)?);
                 smallvec![self.float_compare(outcomes, &a, &b)]
             }
-            (Op::FloatRemainder, _) => self.library_call("fmod", operands)?,
+            (Op::FloatRemainder, [a, _]) => self.library_call("fmod", operands, &a.ty)?,
             (Op::FloatNegate, [a]) => self.float(a).map(|a| self.negated(&a).words)?,
             (&Op::Cast(Cast::Resize { signed }, ref to), [from]) => {
                 let from = self.int(from)?;

@@ -157,7 +157,12 @@ impl Search<'_, '_> {
             _ => None,
         };
         let mut cuts = root.map_or(Vec::new(), |root| self.cuts_over(root, instruction.operands()));
-        cuts.iter_mut().filter(|_| matches!(root, Some(Token::Load(_)))).for_each(|cut| cut.load = Some(index));
+        if let Some(Token::Load(transfer)) = root {
+            cuts.iter_mut().for_each(|cut| cut.load = Some(index));
+            // A volatile load whose value nothing uses may as well extend its sign.
+            let unused = cuts.iter().filter(|_| self.uses[index] == 0);
+            cuts.extend(unused.map(|cut| cut.sign_extended(8 * u32::from(transfer.bytes))).collect_vec());
+        }
         let mut choices = cuts.iter().filter_map(|cut| self.run(index, cut, false)).collect_vec();
         self.cuts.push(cuts);
 

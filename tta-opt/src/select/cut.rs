@@ -1,5 +1,6 @@
 //! Cuts: the top of an expression, down to a few leaves.
 
+use adf::operation::Primitive;
 use smallvec::{SmallVec, smallvec};
 use tta_ir::Operand;
 
@@ -58,6 +59,12 @@ impl Cut {
         }
         cuts.iter_mut().for_each(|cut| cut.tokens.push(root));
         cuts
+    }
+
+    pub fn sign_extended(&self, bits: u32) -> Self {
+        let tokens =
+            self.tokens.iter().copied().chain([Token::Number(bits), Token::Compute(Primitive::SignExtend)]).collect();
+        Self { tokens, ..self.clone() }
     }
 
     fn beside(&self, other: &Self, limits: Limits) -> Option<Self> {

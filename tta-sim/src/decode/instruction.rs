@@ -163,8 +163,13 @@ impl Decoder<'_> {
         let (machine, &Transport { text, runs, value }) = (self.machine, transport);
         let storage = text.destination.storage(machine);
         self.when(runs, |this| {
-            if let Role::Fails(failure) = text.origin.role {
-                this.trap(None, text, Cause::Failure(failure));
+            match text.origin.role {
+                Role::Fails(failure) => this.trap(None, text, Cause::Failure(failure)),
+                Role::CallsPointer => {
+                    let is_null = this.apply_constant(Primitive::Eq, Width::MAX, value, 0);
+                    this.trap(Some(is_null), text, Cause::NullCall);
+                }
+                _ => {}
             }
             match storage {
                 Storage::Register(register) if machine.is_zero_register(register) => return,
