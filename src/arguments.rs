@@ -55,7 +55,10 @@ pub struct Compiling {
     /// Take every result through a register
     #[arg(long)]
     pub no_bypass: bool,
-    /// Leave the schedule as the scheduler made it
+    /// When registers are heeded [default: reorganize]
+    #[arg(long)]
+    pub order: Option<Order>,
+    /// Leave the schedule as the scheduler made it, which makes `on-demand` the default order
     #[arg(long)]
     pub no_reorg: bool,
     /// Leave chains of additions and the like as they were written
@@ -134,7 +137,7 @@ pub struct Reorg {
     /// Only move moves; turn no register read into a bypass
     #[arg(long)]
     pub no_bypass: bool,
-    /// A .tta or .tceasm file to write [default: .tta on standard output]
+    /// A .tta or .tceasm file to write [default: .tta on standard output, and the comparison on standard error]
     #[arg(short, long)]
     pub output: Option<PathBuf>,
 }
@@ -170,6 +173,18 @@ pub struct Run {
     /// Write the figures as JSON
     #[arg(long, value_name = "FILE")]
     pub report: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Order {
+    /// Number the registers, then schedule
+    AllocateFirst,
+    /// Schedule greedily, then spill
+    ScheduleFirst,
+    /// The scheduler takes registers as it goes
+    OnDemand,
+    /// Schedule, then reorganize to fit the registers
+    Reorganize,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -40,7 +40,9 @@ pub fn load(
         stack_top: c.stack_top,
         heap_size: c.heap_size,
     };
-    let target = Target::new(machine, Width::WORD, compiling.regs, true)?;
+    // A limit that is too small is refused later, with the smallest that works.
+    let target = Target::new(machine, Width::WORD, compiling.regs, true)
+        .or_else(|_| Target::new(machine, Width::WORD, None, true))?;
     let mut repertoire = Repertoire::new(&target);
     match tta_llvm::compile(machine, &inputs, &options, &mut |primitive, number| {
         repertoire.computes_inline(primitive, number)

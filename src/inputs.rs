@@ -7,10 +7,10 @@ use adf::{Diagnostic, Library, Machine};
 use anyhow::Result;
 use itertools::Itertools;
 use tta_asm::{Code, Program};
-use tta_compile::Loop;
+use tta_compile::{Loop, Order};
 use tta_ir::Module;
 
-use crate::arguments::{Compiling, Operations};
+use crate::arguments::{self, Compiling, Operations};
 use crate::c;
 use crate::diagnostics::{Source, Sources};
 use crate::files::{self, Files, LARGEST_MACHINE, LARGEST_PROGRAM};
@@ -131,13 +131,27 @@ pub fn load_program(
     let options = tta_compile::Options {
         registers: compiling.regs,
         bypass: !compiling.no_bypass,
-        reorganize: !compiling.no_reorg,
+        order: order(compiling)?,
         balance: !compiling.no_balance,
     };
     let compiled = tta_compile::compile(machine, &module, &options).map_err(|error| sources.blame(error.into()))?;
     compiled.place_functions(machine, &mut module);
     let loops = compiled.loops(machine);
     Ok(Loaded { sources, program: compiled.program, module: Some(module), loops, compile_time: start.elapsed() })
+}
+
+fn order(compiling: &Compiling) -> Result<Order, Diagnostic> {
+    Ok(match (compiling.order, compiling.no_reorg) {
+        (Some(arguments::Order::AllocateFirst), _) => Order::AllocateFirst,
+        (Some(arguments::Order::ScheduleFirst), _) => Order::ScheduleFirst,
+        (Some(arguments::Order::OnDemand), _) | (None, true) => Order::OnDemand,
+        (_, false) => Order::Reorganize,
+        (_, true) => {
+            return Err(
+                Diagnostic::new("`--order reorganize` and `--no-reorg` contradict each other").help("leave one out")
+            );
+        }
+    })
 }
 
 fn read_move_code(files: &mut Files, path: &Path, machine: &Machine, compiling: &Compiling) -> Result<(Source, Code)> {

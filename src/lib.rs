@@ -3,6 +3,7 @@
 mod arguments;
 mod c;
 mod commands;
+mod comparison;
 mod diagnostics;
 mod files;
 mod inputs;

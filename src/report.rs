@@ -21,10 +21,12 @@ pub struct Report {
     operations: u64,
     bypassed: u64,
     bus_moves: Map<String, Value>,
+    spills: u64,
     rf_reads: u64,
     rf_writes: u64,
     gpr_used: usize,
     peak_gpr: usize,
+    mean_gpr: f64,
     registers: Map<String, Value>,
     loops: Vec<Value>,
     jit_cycles: u64,
@@ -56,9 +58,11 @@ impl Report {
                 .iter()
                 .map(|(bus, &moves)| (machine.buses[bus].name.clone(), moves.into()))
                 .collect(),
+            spills: statistics.spills,
             rf_reads: statistics.rf_reads,
             rf_writes: statistics.rf_writes,
             gpr_used: statistics.gpr_used,
+            mean_gpr: statistics.mean_gpr,
             peak_gpr: statistics.peak_gpr,
             registers: registers
                 .map(|register| (machine.name_of(register), simulator.value(register).into()))

@@ -11,7 +11,7 @@ use crate::arguments::{Check, Reorg, Schedule};
 use crate::diagnostics::{printable, say};
 use crate::files::{self, Files};
 use crate::inputs::{ProgramFormat, load_machine, load_program, read_program};
-use crate::{Exit, report};
+use crate::{Exit, comparison, report};
 
 pub(crate) fn check(arguments: &Check) -> Result<Exit> {
     let mut files = Files::default();
@@ -54,8 +54,12 @@ pub(crate) fn reorg(arguments: &Reorg) -> Result<Exit> {
         ));
     };
     let reorganized = tta_reorg::reorganize_program(&machine, &program, !arguments.no_bypass);
-    let reorganized = reorganized.map_err(|error| source.of_lines(&program).blame(error))?;
-    write_program(&files, arguments.output.as_deref(), &machine, &reorganized)?;
+    write_program(&files, arguments.output.as_deref(), &machine, &reorganized.program)?;
+    let comparison = comparison::show(&machine, &program, &reorganized);
+    match arguments.output {
+        Some(_) => files::print(&comparison)?,
+        None => say(comparison.trim_end()),
+    }
     Ok(Exit::Success)
 }
 

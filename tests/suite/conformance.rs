@@ -59,10 +59,9 @@ fn reorganizing_keeps_the_results() {
     let mut reorganized = 0;
     for (case, machine, text) in cases().into_iter().filter(|(case, ..)| case["error"].is_null()) {
         let program = tta_asm::read_tceasm(&machine, &text).unwrap();
-        if let Ok(program) = tta_reorg::reorganize_program(&machine, &program, true) {
-            check(&case, &machine, &program);
-            reorganized += 1;
-        }
+        let done = tta_reorg::reorganize_program(&machine, &program, true);
+        check(&case, &machine, &done.program);
+        reorganized += usize::from(done.wild_jump.is_none());
     }
     assert!(reorganized >= 30, "only {reorganized} programs could be reorganized");
 }

@@ -73,7 +73,7 @@ fn the_listing_sinks_its_result_write() {
     let machine = adf::built_in_machine("guzma", &Library::default()).unwrap();
     let before = assemble(&machine, &read("examples/listing.tta"));
     for bypass in [false, true] {
-        let after = tta_reorg::reorganize_program(&machine, &before, bypass).unwrap();
+        let after = tta_reorg::reorganize_program(&machine, &before, bypass).program;
         let writes = |instruction: &tta_asm::Instruction| {
             instruction.moves.iter().any(|it| after.show_move(&machine, it) == "ALU.r -> r.3")
         };

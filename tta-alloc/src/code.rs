@@ -30,6 +30,8 @@ pub struct Function {
     pub(crate) origins: SecondaryMap<Temp, Option<Temp>>,
     /// The most arguments or results that one of its calls passes in the frame.
     pub(crate) outgoing: u32,
+    /// The slots that the reorganizer's spills take. Each is used within one block, so all blocks share them.
+    pub scratch_slots: u32,
     /// In addressable units.
     pub(crate) locals: u32,
     fixed: FxHashMap<Register, Temp>,
@@ -64,11 +66,14 @@ impl From<Action> for Work {
     }
 }
 
-/// A word in the frame. From the stack pointer up: outgoing, spills, locals, and the caller's outgoing.
+/// A word in the frame. From the stack pointer up: outgoing, the reorganizer's, spills, locals, and the caller's outgoing.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Slot {
     Outgoing(u32),
+    /// For a value that found no register.
     Spill(u32),
+    /// For a value that lives across a call. These are numbered together with the spills.
+    Save(u32),
     Incoming(u32),
 }
 
@@ -185,7 +190,7 @@ impl Uses for Step {
 impl Function {
     pub(crate) fn new(id: FunctionId, line: Line, locals: u32) -> Self {
         let (blocks, temps, origins, fixed, slots) = Default::default();
-        Self { id, line, blocks, temps, origins, outgoing: 0, locals, fixed, slots }
+        Self { id, line, blocks, temps, origins, outgoing: 0, scratch_slots: 0, locals, fixed, slots }
     }
 
     pub fn block_ids(&self) -> impl Iterator<Item = BlockId> + use<> {
@@ -220,9 +225,9 @@ impl Function {
         matches!(self.temps[temp].home, Home::Fixed(_))
     }
 
-    pub(crate) fn slot_of(&mut self, temp: Temp) -> Slot {
+    pub(crate) fn slot_of(&mut self, temp: Temp) -> u32 {
         let next = self.slots.len() as u32;
-        Slot::Spill(*self.slots.entry(temp).or_insert(next))
+        *self.slots.entry(temp).or_insert(next)
     }
 
     pub(crate) fn successors(&self) -> Vec<Vec<usize>> {

@@ -71,9 +71,10 @@ pub struct Frames {
     pub slot_size: u32,
     /// Every frame has a multiple of this many slots.
     pub(crate) alignment: u32,
-    pub(crate) load: Arc<Operator>,
-    pub(crate) store: Arc<Operator>,
-    pub(crate) is_indexed: bool,
+    pub load: Arc<Operator>,
+    pub store: Arc<Operator>,
+    /// Whether those two add an offset themselves.
+    pub is_indexed: bool,
 }
 
 /// On whole words.
@@ -115,6 +116,11 @@ impl<'a> Convention<'a> {
             arithmetic: Arithmetic { add, sub, shl },
             target,
         })
+    }
+
+    /// Of whole words.
+    pub fn add(&self) -> Option<&Operator> {
+        self.arithmetic.add.as_deref()
     }
 
     /// Whether ordinary moves can have a guard of this polarity.

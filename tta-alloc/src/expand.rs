@@ -15,25 +15,26 @@ use crate::lower::Labels;
 /// A function's frame, in slots.
 #[derive(Clone, Copy)]
 pub(crate) struct Frame {
-    outgoing: u32,
+    first_spill: u32,
     size: u32,
 }
 
 impl Frame {
     pub fn of(convention: &Convention, function: &Function) -> Result<Self, Refusal> {
-        let words = function.outgoing + function.spill_count() as u32;
+        let first_spill = function.outgoing + function.scratch_slots;
+        let words = first_spill + function.spill_count() as u32;
         let size = match &convention.frames {
             Some(frames) => (words + function.locals / frames.slot_size).next_multiple_of(frames.alignment),
             None if words + function.locals == 0 => 0,
             None => return Err(Refusal::NeedsStack),
         };
-        Ok(Self { outgoing: function.outgoing, size })
+        Ok(Self { first_spill, size })
     }
 
     fn index(self, slot: Slot) -> u32 {
         match slot {
             Slot::Outgoing(index) => index,
-            Slot::Spill(index) => self.outgoing + index,
+            Slot::Spill(index) | Slot::Save(index) => self.first_spill + index,
             Slot::Incoming(index) => self.size + index,
         }
     }
@@ -118,7 +119,13 @@ impl<'a> Emitter<'a> {
                 vec![self.compute(required(&self.convention.arithmetic.add, "add", "to address the stack")?, &inputs)];
         }
         inputs.extend(data);
-        Ok(self.push(Step::new(Action::FrameAccess(operator(frames).clone(), offset), &inputs, outputs, self.line))?)
+        let role = if matches!(slot, Slot::Spill(_)) { Role::Spill } else { Role::Plain };
+        Ok(self.push(Step::new(
+            Action::FrameAccess(operator(frames).clone(), offset, role),
+            &inputs,
+            outputs,
+            self.line,
+        ))?)
     }
 
     /// The locals lie at the top of the frame.

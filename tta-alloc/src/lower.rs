@@ -177,7 +177,9 @@ impl<'a> Lowerer<'a> {
         match (instruction.action, guard) {
             (ir::Action::Operation(id), _) => {
                 let action = match self.operator(id)? {
-                    operator if instruction.is_volatile() => Action::Marked(operator, Role::Volatile),
+                    operator if instruction.is_volatile() || self.module.operations[id].unit.is_some() => {
+                        Action::Marked(operator, Role::Volatile)
+                    }
                     operator => Action::Operation(operator),
                 };
                 self.steps.push(Step { guard, ..Step::new(action.into(), &inputs, &outputs, line) });

@@ -10,11 +10,33 @@ use crate::convention::{Convention, Refusal};
 use crate::expand::{Emitter, Frame};
 use crate::liveness::{Calls, Liveness};
 use crate::lower::Labels;
-use crate::{homes, local, saves, spill};
+use crate::{early, homes, local, saves, spill};
 
 /// How many values result ports can be counted on to hold. With more than that beyond the
 /// registers, scheduling first would only waste time.
 const VALUES_IN_PORTS: usize = 1;
+
+/// No machine's routes and frame accesses need more registers than this.
+const MOST_SPARE: usize = 3;
+
+/// Whether registers get their numbers before scheduling or after it.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Numbering {
+    /// Leaving so many of each file for the copies and addresses that scheduling adds.
+    First {
+        spare: usize,
+    },
+    Last,
+}
+
+impl Numbering {
+    pub fn with_more_spare(self) -> Option<Self> {
+        match self {
+            Self::First { spare } if spare < MOST_SPARE => Some(Self::First { spare: spare + 1 }),
+            _ => None,
+        }
+    }
+}
 
 /// A function whose every step is a machine operation or a copy.
 pub struct Prepared {
@@ -31,20 +53,31 @@ pub fn prepare(
     labels: &Labels,
     original: &mut Function,
     place: (bool, bool),
+    numbering: Numbering,
 ) -> Result<Prepared, Refusal> {
     let (mut function, mut liveness) = loop {
         let mut function = original.clone();
         saves::save_around_calls(&mut function);
         let liveness = Liveness::new(&function, Calls::Clobber);
         local::forward_arrivals(&mut function, &liveness);
-        let excess = spill::excess(&function, &liveness, convention.target.register_count() + VALUES_IN_PORTS);
+        let mut excess = spill::excess(&function, &liveness, convention.target.register_count() + VALUES_IN_PORTS);
         if excess.is_empty() {
-            break (function, liveness);
+            let local = local::rename_results(&mut function, &liveness);
+            let Numbering::First { spare } = numbering else {
+                homes::assign_homes(convention, &mut function, &liveness, &local);
+                break (function, liveness);
+            };
+            let conditions = early::conditions(&function, &local);
+            homes::assign_homes(convention, &mut function, &liveness, &conditions);
+            // With nothing left to spill, the scheduler's ports are the last hope.
+            excess = early::number(&convention.target, &mut function, &liveness, spare).err().unwrap_or_default();
+            if excess.is_empty() {
+                let liveness = Liveness::new(&function, Calls::Clobber);
+                break (function, liveness);
+            }
         }
         spill::spill(original, &excess);
     };
-    let homeless = local::rename_results(&mut function, &liveness);
-    homes::assign_homes(convention, &mut function, &liveness, &homeless);
     if let Some(frames) = &convention.frames {
         let pointer = function.fixed(frames.stack.pointer);
         liveness.live_in.values_mut().chain(liveness.live_out.values_mut()).for_each(|live| _ = live.insert(pointer));
@@ -75,6 +108,32 @@ impl Prepared {
             live_in: &live_in[block],
             live_out: &live_out[block],
         }
+    }
+
+    /// The first slot of the frame that is the reorganizer's.
+    pub fn first_scratch_slot(&self) -> u32 {
+        self.function.outgoing
+    }
+
+    /// The registers that pass through a block untouched and are used less often than it runs. They
+    /// are cheaper to spill than anything in it.
+    pub fn bystanders(&self, block: BlockId) -> Vec<Register> {
+        let (function, steps) = (&self.function, &self.steps[block]);
+        let inputs = steps.iter().flat_map(|step| {
+            step.inputs.iter().filter_map(|input| input.temp()).chain(step.guard.map(|guard| guard.test))
+        });
+        let touched: FxHashSet<Temp> =
+            inputs.chain(steps.iter().flat_map(|step| step.outputs.iter().copied())).collect();
+        let is_cheap = |temp: &&Temp| {
+            function.origins[**temp].is_some()
+                && self.traffic[**temp] < function.blocks[block].weight()
+                && !touched.contains(temp)
+        };
+        self.liveness.live_out[block]
+            .iter()
+            .filter(is_cheap)
+            .filter_map(|&temp| function.temps[temp].register(temp))
+            .collect()
     }
 
     pub fn is_in_loop(&self, block: BlockId) -> bool {

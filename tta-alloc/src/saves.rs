@@ -7,7 +7,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tta_sched::{Operand, Temp};
 
-use crate::code::{BlockId, Exit, Function, Step, Uses, Work};
+use crate::code::{BlockId, Exit, Function, Slot, Step, Uses, Work};
 use crate::liveness::{Calls, Liveness};
 
 pub(crate) fn save_around_calls(function: &mut Function) {
@@ -31,7 +31,7 @@ pub(crate) fn save_around_calls(function: &mut Function) {
         let store = |temp| {
             (
                 written.get(&temp).copied().unwrap_or(0),
-                Step::new(Work::Store(function.slot_of(temp)), &[Operand::Temp(temp)], &[], line),
+                Step::new(Work::Store(Slot::Save(function.slot_of(temp))), &[Operand::Temp(temp)], &[], line),
             )
         };
         let stores = temps.into_iter().map(store).collect();
@@ -46,7 +46,10 @@ pub(crate) fn save_around_calls(function: &mut Function) {
         let (line, end) = (function.blocks[id].line, steps.len());
         let temps = liveness.live_in[id.next()].iter().copied().filter(|&temp| !function.is_fixed(temp)).collect_vec();
         let load = |temp| {
-            (read.get(&temp).copied().unwrap_or(end), Step::new(Work::Load(function.slot_of(temp)), &[], &[temp], line))
+            (
+                read.get(&temp).copied().unwrap_or(end),
+                Step::new(Work::Load(Slot::Save(function.slot_of(temp))), &[], &[temp], line),
+            )
         };
         let loads = temps.into_iter().map(load).collect();
         insert(function, id.next(), loads);

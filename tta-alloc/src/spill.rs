@@ -8,7 +8,7 @@ use itertools::Itertools;
 use rustc_hash::FxHashMap;
 use tta_sched::{Operand, Temp};
 
-use crate::code::{Function, Step, Uses, Work};
+use crate::code::{Function, Slot, Step, Uses, Work};
 use crate::liveness::Liveness;
 
 /// Loads each of `temps` before every use, and stores it after every write.
@@ -25,12 +25,12 @@ pub fn spill(function: &mut Function, temps: &BTreeSet<Temp>) {
             step.uses_mut().for_each(|temp| *temp = stand_ins.get(temp).copied().unwrap_or(*temp));
 
             if let Some((from, to)) = step.as_copy().filter(|(_, to)| temps.contains(to)) {
-                steps.push(Step::new(Work::Store(function.slot_of(to)), &[from], &[], line));
+                steps.push(Step::new(Work::Store(Slot::Spill(function.slot_of(to))), &[from], &[], line));
                 continue;
             }
             let mut stores = Vec::new();
             for output in step.outputs.iter_mut().filter(|output| temps.contains(output)) {
-                let slot = function.slot_of(*output);
+                let slot = Slot::Spill(function.slot_of(*output));
                 *output = kept.unwrap_or_else(|| function.scratch(function.temps[*output].variable));
                 stores.push(Step::new(Work::Store(slot), &[Operand::Temp(*output)], &[], line));
             }
@@ -47,7 +47,7 @@ pub fn spill(function: &mut Function, temps: &BTreeSet<Temp>) {
 
 fn reload(function: &mut Function, temp: Temp, line: Line, steps: &mut Vec<Step>) -> Temp {
     let loaded = function.scratch(function.temps[temp].variable);
-    steps.push(Step::new(Work::Load(function.slot_of(temp)), &[], &[loaded], line));
+    steps.push(Step::new(Work::Load(Slot::Spill(function.slot_of(temp))), &[], &[loaded], line));
     loaded
 }
 

@@ -13,9 +13,10 @@ use crate::{Failure, Instruction, Move, Origin, Program, Role, Stack, VariableId
 pub(crate) const MARK: &str = "#@";
 
 /// What follows the `!` of a move that is not plain.
-const ROLES: [(&str, Role); 8] = [
+const ROLES: [(&str, Role); 9] = [
     ("", Role::Returns),
     ("volatile", Role::Volatile),
+    ("spill", Role::Spill),
     ("pointer", Role::CallsPointer),
     ("unreachable", Role::Fails(Failure::Unreachable)),
     ("abort", Role::Fails(Failure::Abort)),

@@ -88,8 +88,10 @@ pub enum Role {
     Plain,
     /// It returns from a procedure, although its source is not the return address port.
     Returns,
-    /// It keeps its place among the accesses to its memory, even if it only loads.
+    /// It stays in its unit, and keeps its place among the accesses to its memory even if it only loads.
     Volatile,
+    /// It stores or loads a value that found no register, in a slot that only such accesses touch.
+    Spill,
     /// It calls through a pointer, and a simulator reports a fault if that is null.
     CallsPointer,
     /// It jumps to the end because the program has failed, which a simulator reports as a fault.

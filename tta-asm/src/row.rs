@@ -89,16 +89,15 @@ impl Row {
         }
     }
 
-    /// Takes out the move that equals `transport` in all but its bus.
-    pub fn remove(&mut self, transport: &Move) -> Option<(Move, BusSet)> {
-        let index = self.moves().iter().position(|other| *other == Move { bus: other.bus, ..*transport })?;
-        Some((self.instruction.moves.remove(index), self.options.remove(index)))
+    /// Takes out the move that equals `transport` in all but its bus, and tells whether there was one.
+    pub fn remove(&mut self, transport: &Move) -> bool {
+        let index = self.moves().iter().position(|other| *other == Move { bus: other.bus, ..*transport });
+        index.map(|index| (self.instruction.moves.remove(index), self.options.remove(index))).is_some()
     }
 
-    /// Puts back what [`Self::remove`] has just taken out.
-    pub fn restore(&mut self, transport: Move, options: BusSet) {
-        self.instruction.moves.push(transport);
-        self.options.push(options);
+    /// What is left is sure to have a template only if that is nothing, and the machine has an empty one.
+    pub fn remove_immediate(&mut self, immediate: LongImmediate) -> bool {
+        self.instruction.immediates.extract_if(.., |other| *other == immediate).count() > 0
     }
 
     fn seat(

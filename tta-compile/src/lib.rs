@@ -9,6 +9,7 @@
 //! assert_eq!(compiled.program.instructions.len(), 4);
 //! ```
 
+mod block;
 mod check;
 mod function;
 mod loops;
@@ -23,18 +24,31 @@ use tta_asm::Program;
 use tta_ir::{FunctionId, Module, Terminator};
 use tta_sched::Target;
 
+/// When registers are heeded. All four share one scheduler and one allocator.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Order {
+    /// Numbers the registers, and then schedules around the dependences that this adds.
+    AllocateFirst,
+    /// Schedules as if there were no end of registers, and spills until the result fits.
+    ScheduleFirst,
+    /// The scheduler takes registers as it goes, and waits when there are none.
+    OnDemand,
+    /// Schedules first, and has the reorganizer bring the pressure under the limit.
+    Reorganize,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     /// The most general-purpose registers to use, the stack pointer included.
     pub registers: Option<usize>,
     pub bypass: bool,
-    pub reorganize: bool,
+    pub order: Order,
     pub balance: bool,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { registers: None, bypass: true, reorganize: true, balance: true }
+        Self { registers: None, bypass: true, order: Order::Reorganize, balance: true }
     }
 }
 
@@ -87,6 +101,19 @@ impl From<Error> for Diagnostic {
 }
 
 pub fn compile(machine: &Machine, module: &Module, options: &Options) -> Result<Compiled, Error> {
+    let works_with = |registers| compile_once(machine, module, &Options { registers, ..*options }).is_ok();
+    match (compile_once(machine, module, options), options.registers) {
+        (Err(Error::Refused(_)), Some(limit)) if works_with(None) => {
+            let least = (limit + 1..).find(|&limit| works_with(Some(limit))).expect("a large enough limit is none");
+            let error =
+                Diagnostic::new(format!("`--regs {limit}` is too few registers for this program on this machine"));
+            Err(Error::Refused(error.help(format!("the smallest limit that works is {least}"))))
+        }
+        (result, _) => result,
+    }
+}
+
+fn compile_once(machine: &Machine, module: &Module, options: &Options) -> Result<Compiled, Error> {
     let module = optimize(machine, verified(module.clone())?, options).map_err(Error::Refused)?;
     let module = verified(module)?;
     // Branches work wherever a program can run at all, so they are the fallback for guards.

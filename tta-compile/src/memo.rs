@@ -46,9 +46,11 @@ impl Memo {
         Self { pattern: Pattern { steps, temps: facts.collect(), caution }, temps, total: region.temps.len() }
     }
 
-    /// The schedule that was made for `earlier`, in today's numbering, if it still applies.
-    pub fn reuse(&self, earlier: &Self, mut schedule: Schedule) -> Option<Schedule> {
-        (self.pattern == earlier.pattern).then_some(())?;
+    /// Whether the schedule that was made for `earlier` still applies. If so, it gets today's numbering.
+    pub fn reuse(&self, earlier: &Self, schedule: &mut Schedule) -> bool {
+        if self.pattern != earlier.pattern {
+            return false;
+        }
         let today = |temp: Temp| match earlier.temps.get_index_of(&temp) {
             Some(number) => self.temps[number],
             None => Temp::from_u32((temp.as_u32() as usize - earlier.total + self.total) as u32),
@@ -64,6 +66,6 @@ impl Memo {
                 *register = Register::new_virtual(register.file, today(Temp::from_u32(id)).as_u32());
             }
         }
-        Some(schedule)
+        true
     }
 }

@@ -1,90 +1,76 @@
 //! Reorganizes a whole program that has real registers and addresses, a block at a time.
 
-use std::collections::BTreeSet;
-use std::ops::Range;
-
-use adf::operation::{Node, NodeId, Primitive};
-use adf::{Diagnostic, Machine, Storage, UnitId, Width};
+use adf::{Machine, Register, Storage, UnitId};
 use itertools::Itertools;
-use rustc_hash::{FxHashMap, FxHashSet};
-use tta_asm::{Move, Program, Source};
+use rustc_hash::FxHashMap;
+use tta_asm::{Move, Program};
 use tta_sched::Cycle;
 
-use crate::{Surroundings, reorganize};
+use crate::block::Block;
+use crate::flow::Flow;
+use crate::pressure::profile;
+use crate::{Change, Surroundings, reorganize};
 
-/// Keeps every address, every cycle count and every register's value between blocks.
-///
-/// Refuses a program with a jump whose target cannot be told, since it could land in any block.
-pub fn reorganize_program(machine: &Machine, program: &Program, bypass: bool) -> Result<Program, Diagnostic> {
-    let blocks =
-        block_starts(machine, program)?.into_iter().tuple_windows().map(|(start, end)| start..end).collect_vec();
+pub struct Reorganization {
+    pub program: Program,
+    /// Their cycles are addresses.
+    pub changes: Vec<Change>,
+    /// A jump that could land anywhere, and its address. With one, nothing is safe to change.
+    pub wild_jump: Option<(usize, Move)>,
+}
+
+/// Keeps every address, the cycles that a run takes, its output, and the final value of every register.
+pub fn reorganize_program(machine: &Machine, program: &Program, bypass: bool) -> Reorganization {
+    let flow = match Flow::new(machine, program) {
+        Ok(flow) => flow,
+        Err(jump) => return Reorganization { program: program.clone(), changes: Vec::new(), wild_jump: Some(jump) },
+    };
+    let overhangs = overhangs(machine, program, &flow);
+    let registers = machine
+        .files
+        .keys()
+        .filter(|&file| machine.files[file].immediate.is_none())
+        .flat_map(|file| machine.registers(file));
+    let (mut instructions, mut changes) = (Vec::new(), Vec::new());
+    for (block, live) in flow.blocks.iter().zip(flow.live_out(registers.map(Storage::Register).collect())) {
+        // What is live on some path may be dead on the one that a run takes.
+        let is_live_out = &|storage| (!live.contains(&storage)).then_some(false);
+        let surroundings = Surroundings { is_live_out, overhang: &|unit| overhangs.get(&unit).copied().unwrap_or(0) };
+        let done = reorganize(machine, program.instructions[block.clone()].to_vec(), &surroundings, bypass, None);
+        instructions.extend(done.instructions);
+        changes.extend(
+            done.changes.into_iter().map(|change| Change { cycle: change.cycle + block.start as Cycle, ..change }),
+        );
+    }
+    Reorganization { program: Program { instructions, ..program.clone() }, changes, wild_jump: None }
+}
+
+/// For each unit, the most cycles that it stays busy after some block has ended.
+fn overhangs(machine: &Machine, program: &Program, flow: &Flow) -> FxHashMap<UnitId, Cycle> {
     let mut overhangs = FxHashMap::<UnitId, Cycle>::default();
-    for block in &blocks {
-        for (address, transport) in
-            block.clone().flat_map(|address| program.instructions[address].moves.iter().map(move |it| (address, it)))
+    for (block, address) in flow.blocks.iter().flat_map(|block| block.clone().map(move |address| (block, address))) {
+        for opcode in program.instructions[address].moves.iter().filter_map(|transport| transport.destination.opcode())
         {
-            let Some(opcode) = transport.destination.opcode() else { continue };
             let overhang = overhangs.entry(opcode.unit).or_default();
             *overhang = machine.busy_cycles(opcode).saturating_sub((block.end - address) as Cycle).max(*overhang);
         }
     }
-    let surroundings =
-        Surroundings { is_live_out: &|_| None, overhang: &|unit| overhangs.get(&unit).copied().unwrap_or(0) };
-    let reorganized =
-        |block: Range<usize>| reorganize(machine, program.instructions[block].to_vec(), &surroundings, bypass);
-    let instructions = blocks.into_iter().flat_map(reorganized).collect();
-    Ok(Program { instructions, ..program.clone() })
+    overhangs
 }
 
-/// Every address at which control can arrive other than from the one before, or after which it
-/// can leave.
-fn block_starts(machine: &Machine, program: &Program) -> Result<BTreeSet<usize>, Diagnostic> {
-    let (length, tail) = (program.instructions.len(), machine.delay_slots() as usize + 1);
-    let mut starts = BTreeSet::from([0, length]);
-    let mut sources = FxHashSet::default();
-    starts.extend(program.labels.values().chain(&program.procedures).map(|label| label.address));
-    starts.extend(program.ends(machine).into_iter().positions(|ends| ends).map(|address| address + 1));
-    for (address, instruction) in program.instructions.iter().enumerate() {
-        for jump in instruction.moves.iter().filter(|transport| transport.triggers(machine, Node::is_control)) {
-            starts.insert(address + tail);
-            // A return lands after the delay slots of some call, where a block starts anyway.
-            if !jump.is_return(machine) {
-                sources.insert(target_source(machine, jump).ok_or_else(|| {
-                    Diagnostic::new(format!(
-                        "cannot tell where `{}` goes, so no move is safe to change",
-                        program.show_move(machine, jump)
-                    ))
-                    .at_line(jump.origin.line)
-                    .help("only returns and jumps to constant, absolute addresses are supported")
-                })?);
-            }
-        }
+/// How many general-purpose registers are live at each address, unless a jump could land anywhere.
+pub fn pressure(machine: &Machine, program: &Program) -> Option<Vec<usize>> {
+    let (flow, mut pressure) = (Flow::new(machine, program).ok()?, Vec::new());
+    for (block, live) in
+        flow.blocks.iter().zip(flow.live_out(program.exit_code.map(Storage::Register).into_iter().collect()))
+    {
+        let surroundings = Surroundings { is_live_out: &|storage| Some(live.contains(&storage)), overhang: &|_| 0 };
+        let counts =
+            |register: Register| machine.files[register.file].is_general() && !machine.is_zero_register(register);
+        let whole = Block::new(machine, program.instructions[block.clone()].to_vec(), &surroundings, false);
+        let gaps = whole.gaps(&live.iter().filter_map(|storage| storage.register()).collect_vec(), counts);
+        let profiles = machine.files.keys().map(|file| profile(&gaps, file, whole.length)).collect_vec();
+        pressure.extend((0..block.len()).map(|cycle| profiles.iter().map(|profile| profile[cycle]).sum::<usize>()));
     }
-    // A jump through an immediate register can go to anything that is ever loaded there.
-    let loads = program.instructions.iter().flat_map(|instruction| &instruction.immediates);
-    let long = loads
-        .filter(|load| sources.contains(&Source::Storage(Storage::Register(load.register))))
-        .map(|load| load.constant);
-    let short =
-        sources.iter().filter_map(|source| if let Source::Constant(target) = source { Some(*target) } else { None });
-    starts.extend(short.chain(long).map(|target| target.value as usize));
-    starts.retain(|&start| start <= length);
-    Ok(starts)
-}
-
-/// What a jump's trigger carries, if that is its target and comes from an immediate.
-fn target_source(machine: &Machine, jump: &Move) -> Option<Source> {
-    let operation = machine.operation(jump.destination.opcode()?);
-    let nodes = &operation.behaviour()?.nodes;
-    // A port that is wider than the operation is cut to its width first.
-    let uncut = |node: NodeId| match nodes[node] {
-        Node::Apply { primitive: Primitive::And, a, b, .. } if nodes[b] == Node::Constant(Width::WORD.mask()) => a,
-        _ => node,
-    };
-    let goes_to_trigger = |node: &Node| matches!(*node, Node::Jump { target, .. } if nodes[uncut(target)] == Node::Input(operation.trigger));
-    let is_immediate =
-        |storage: Storage| storage.register().is_some_and(|register| machine.files[register.file].immediate.is_some());
-    let is_known = nodes.values().filter(|node| node.is_control()).all(goes_to_trigger)
-        && jump.source.storage().is_none_or(is_immediate);
-    is_known.then_some(jump.source)
+    Some(pressure)
 }

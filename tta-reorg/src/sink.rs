@@ -5,22 +5,25 @@
 
 use std::collections::BTreeSet;
 
-use adf::Register;
+use adf::{Register, Storage};
 use itertools::Itertools;
 use petgraph::Direction::Incoming;
 use petgraph::visit::EdgeRef;
 use rustc_hash::FxHashMap;
 use tta_sched::Cycle;
-use tta_sched::graph::{Graph, MoveId, Placed};
+use tta_sched::graph::{self, Graph, MoveId, Placed};
 
-use crate::block::{Block, carried_bits};
+use crate::Reason;
+use crate::block::Block;
 
 /// How many moves may fail to fit a cycle before the walk goes on, which keeps it linear.
 const MOST_MISSES: usize = 8;
 
 /// Whether anything moved.
 pub(crate) fn sink(block: &mut Block) -> bool {
-    let mut graph = block.graph();
+    let mut ids = block.moves();
+    let placed = ids.iter().filter_map(|&id| block.get(id)).map(|(cycle, transport, _)| Placed { cycle, transport });
+    let mut graph = graph::of_schedule(block.machine, placed);
     let limits = limits(block, &graph);
     let mut latest = graph.node_indices().map(|id| latest_cycle(&graph, id, limits[id.index()])).collect_vec();
     let mut due = vec![Vec::new(); block.length as usize];
@@ -31,15 +34,19 @@ pub(crate) fn sink(block: &mut Block) -> bool {
         due[cycle as usize].drain(..).for_each(|id| candidates.add(id, graph[id]));
         let mut missed = Vec::new();
         while missed.len() < MOST_MISSES
-            && !block.is_full(cycle)
+            && !block.table.is_full(cycle)
             && let Some(id) = candidates.take(cycle, missed.len() < MOST_MISSES / 2)
         {
-            let old = graph[id];
-            if !block.replace(old, Placed { cycle, ..old }, carried_bits(block.machine, &old.transport)) {
+            let (old, entry) = (graph[id], ids[id.index()]);
+            block.reason =
+                if old.transport.destination.register().is_some() { Reason::Definition } else { Reason::Slack };
+            let Some(new) =
+                block.get(entry).and_then(|(_, transport, bits)| block.replace(entry, cycle, transport, bits))
+            else {
                 missed.push(id);
                 continue;
-            }
-            (graph[id].cycle, changed) = (cycle, true);
+            };
+            (graph[id].cycle, ids[id.index()], changed) = (cycle, new, true);
             for edge in graph.edges_directed(id, Incoming) {
                 let above = edge.source();
                 let was_binding =
@@ -105,11 +112,20 @@ fn limits(block: &Block, graph: &Graph<Placed>) -> Vec<Cycle> {
             let busy = transport.destination.opcode().map_or(1, |opcode| block.machine.busy_cycles(opcode));
             let read_until =
                 transport.source.register().filter(|_| transport.guard.is_none()).map_or(last, |register| {
-                    let live_out = || ((block.surroundings.is_live_out)(register) == Some(true)).then_some(last);
+                    if block.machine.files[register.file].immediate.is_some() {
+                        // The graph does not have the long immediates that replace its value.
+                        return block.last_cycle_with(Storage::Register(register), cycle);
+                    }
+                    let live_out = || {
+                        ((block.surroundings.is_live_out)(Storage::Register(register)) == Some(true)).then_some(last)
+                    };
                     *live_until.entry(register).or_insert_with(live_out).get_or_insert(cycle)
                 });
-            limits[id.index()] =
-                if block.is_pinned(graph[id]) { cycle } else { read_until.min(block.length.saturating_sub(busy)) };
+            limits[id.index()] = if block.is_pinned(cycle, &transport) {
+                cycle
+            } else {
+                read_until.min(block.length.saturating_sub(busy))
+            };
         }
     }
     limits

@@ -43,61 +43,65 @@ pub enum Kind {
 
 /// The order of events within a cycle.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Phase {
+pub enum Phase {
     Read,
     Write,
     Execute,
     Land,
 }
 
+impl Phase {
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Write | Self::Land)
+    }
+}
+
+/// When a move reads or writes a cell.
 #[derive(Clone, Copy)]
-struct Access {
-    by: MoveId,
-    delay: i32,
-    phase: Phase,
-    /// The kind of edge that leads to this access from the write before it.
+pub struct Touch {
+    /// In cycles after its own.
+    pub delay: i32,
+    pub phase: Phase,
+    /// The kind of edge that leads here from the write before.
     kind: Kind,
 }
 
-impl Access {
-    fn new(by: MoveId, phase: Phase, kind: Kind) -> Self {
-        Self { by, delay: 0, phase, kind }
+impl Touch {
+    fn new(phase: Phase, kind: Kind) -> Self {
+        Self { delay: 0, phase, kind }
     }
 
     fn delayed(self, delay: i64) -> Self {
         Self { delay: delay as i32, ..self }
     }
 
-    fn writes(self) -> bool {
-        matches!(self.phase, Phase::Write | Phase::Land)
-    }
-
-    fn of_channel(by: MoveId, channel: Channel, writes: bool, role: Role) -> Self {
+    fn of_channel(channel: Channel, writes: bool, role: Role) -> Self {
         let kind =
             if matches!(channel, Channel::Memory(_) | Channel::Frame(_)) { Kind::Memory } else { Kind::UnitState };
-        Self::new(by, if writes || role == Role::Volatile { Phase::Land } else { Phase::Execute }, kind)
+        Self::new(if writes || role == Role::Volatile { Phase::Land } else { Phase::Execute }, kind)
     }
 }
 
 /// Adds the edges for accesses that come in the order in which they take effect. Each access gets
 /// one edge in and at most one out, so the graph is linear in the code.
-fn connect<M, C: Hash + Eq>(graph: &mut Graph<M>, accesses: impl IntoIterator<Item = (C, Access)>) {
+fn connect<M, C: Hash + Eq>(graph: &mut Graph<M>, accesses: impl IntoIterator<Item = (C, MoveId, Touch)>) {
+    type Access = (MoveId, Touch);
     let mut cells = FxHashMap::<C, (Option<Access>, SmallVec<[Access; 2]>)>::default();
-    let mut order = |first: Access, then: Access, kind| {
-        if first.by != then.by {
+    let mut order = |(earlier, first): Access, (later, then): Access, kind| {
+        if earlier != later {
             let latency = first.delay - then.delay + i32::from(first.phase >= then.phase);
-            graph.add_edge(first.by, then.by, Dependence { kind, latency });
+            graph.add_edge(earlier, later, Dependence { kind, latency });
         }
     };
-    for (cell, access) in accesses {
+    for (cell, by, touch) in accesses {
         let (write, reads) = cells.entry(cell).or_default();
-        write.iter().for_each(|&write| order(write, access, access.kind));
-        if access.writes() {
-            let kind = if access.kind == Kind::RegisterOutput { Kind::RegisterAnti } else { access.kind };
-            reads.drain(..).for_each(|read| order(read, access, kind));
-            *write = Some(access);
+        write.iter().for_each(|&write| order(write, (by, touch), touch.kind));
+        if touch.phase.writes() {
+            let kind = if touch.kind == Kind::RegisterOutput { Kind::RegisterAnti } else { touch.kind };
+            reads.drain(..).for_each(|read| order(read, (by, touch), kind));
+            *write = Some((by, touch));
         } else {
-            reads.push(access);
+            reads.push((by, touch));
         }
     }
 }
@@ -123,35 +127,38 @@ pub(crate) fn of_steps(steps: &[Step]) -> Graph<usize> {
                 Operand::ReturnAddress => Cell::ReturnAddress,
                 Operand::Constant(_) => continue,
             };
-            accesses.push((cell, Access::new(by, Phase::Read, Kind::RegisterTrue)));
+            accesses.push((cell, by, Touch::new(Phase::Read, Kind::RegisterTrue)));
         }
         accesses
-            .extend(step.guard.map(|guard| (Cell::Temp(guard.test), Access::new(trigger, Phase::Read, Kind::Guard))));
-        let write = |temp, by| (Cell::Temp(temp), Access::new(by, Phase::Write, Kind::RegisterOutput));
+            .extend(step.guard.map(|guard| (Cell::Temp(guard.test), trigger, Touch::new(Phase::Read, Kind::Guard))));
+        let write = |temp, by| (Cell::Temp(temp), by, Touch::new(Phase::Write, Kind::RegisterOutput));
         let Some(operator) = step.action.operator() else {
             accesses.push(write(step.outputs[0], trigger));
             continue;
         };
 
         for &operand in operands {
-            accesses.push((Cell::Port(operand), Access::new(operand, Phase::Write, Kind::PortReuse)));
-            accesses.push((Cell::Port(operand), Access::new(trigger, Phase::Execute, Kind::OperandTrigger)));
+            accesses.push((Cell::Port(operand), operand, Touch::new(Phase::Write, Kind::PortReuse)));
+            accesses.push((Cell::Port(operand), trigger, Touch::new(Phase::Execute, Kind::OperandTrigger)));
         }
         for &(channel, writes) in &operator.channels {
             let channel =
-                if let Action::FrameAccess(_, offset) = step.action { Channel::Frame(offset) } else { channel };
-            accesses.push((Cell::Channel(channel), Access::of_channel(trigger, channel, writes, step.action.role())));
+                if let Action::FrameAccess(_, offset, _) = step.action { Channel::Frame(offset) } else { channel };
+            accesses.push((Cell::Channel(channel), trigger, Touch::of_channel(channel, writes, step.action.role())));
         }
-        accesses.extend(
-            operator.is_call.then_some((Cell::ReturnAddress, Access::new(trigger, Phase::Land, Kind::UnitState))),
-        );
+        accesses.extend(operator.is_call.then_some((
+            Cell::ReturnAddress,
+            trigger,
+            Touch::new(Phase::Land, Kind::UnitState),
+        )));
         for (&output, &latency) in step.outputs.iter().zip(&operator.latencies) {
             let result = graph.add_node(index);
             accesses.push((
                 Cell::Port(result),
-                Access::new(trigger, Phase::Land, Kind::PortReuse).delayed(i64::from(latency) - 1),
+                trigger,
+                Touch::new(Phase::Land, Kind::PortReuse).delayed(i64::from(latency) - 1),
             ));
-            accesses.push((Cell::Port(result), Access::new(result, Phase::Read, Kind::TriggerResult)));
+            accesses.push((Cell::Port(result), result, Touch::new(Phase::Read, Kind::TriggerResult)));
             accesses.push(write(output, result));
         }
     }
@@ -166,61 +173,66 @@ pub struct Placed {
     pub transport: Move,
 }
 
-/// The moves of scheduled code. A guarded write counts as a read too, since it may keep the value.
-pub fn of_schedule(machine: &Machine, moves: impl Iterator<Item = Placed>) -> Graph<Placed> {
-    #[derive(PartialEq, Eq, Hash)]
-    enum Cell {
-        Storage(Storage),
-        Channel(Channel),
+/// What moves depend on each other through, once they are scheduled.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Cell {
+    Storage(Storage),
+    Channel(Channel),
+}
+
+/// Visits all that a scheduled move reads and writes. A guarded write counts as a read too, since
+/// it may keep the value.
+pub fn touches(machine: &Machine, transport: &Move, mut visit: impl FnMut(Cell, Touch)) {
+    let mut touch = |storage, touch| visit(Cell::Storage(storage), touch);
+    let by_kind = |storage: Storage, register, port| if storage.register().is_some() { register } else { port };
+    let destination = transport.destination.storage(machine);
+    if let Some(source) = transport.source.storage() {
+        touch(source, Touch::new(Phase::Read, by_kind(source, Kind::RegisterTrue, Kind::TriggerResult)));
     }
+    if let Some(guard) = transport.guard {
+        touch(
+            guard.storage,
+            Touch::new(Phase::Read, Kind::Guard).delayed(1 - i64::from(machine.guard_latency(guard.storage))),
+        );
+        touch(destination, Touch::new(Phase::Read, Kind::Guard));
+    }
+    touch(destination, Touch::new(Phase::Write, by_kind(destination, Kind::RegisterOutput, Kind::PortReuse)));
+
+    let Destination::Trigger(opcode) = transport.destination else { return };
+    let (operation, role) = (machine.operation(opcode), transport.origin.role);
+    for &port in &operation.inputs {
+        let read = Touch::new(Phase::Execute, Kind::OperandTrigger);
+        touch(Storage::Port(port), read);
+        if operation.keeps(port) > 0 {
+            touch(Storage::Port(port), read.delayed(operation.keeps(port).into()));
+        }
+    }
+    let link = machine.return_address().filter(|_| transport.is_call(machine));
+    for (port, latency) in
+        operation.outputs.iter().map(|output| (output.port, output.latency)).chain(link.map(|port| (port, 1)))
+    {
+        if transport.guard.is_some() {
+            touch(Storage::Port(port), Touch::new(Phase::Execute, Kind::Guard).delayed(i64::from(latency) - 1));
+        }
+        touch(Storage::Port(port), Touch::new(Phase::Land, Kind::PortReuse).delayed(i64::from(latency) - 1));
+    }
+    for (channel, writes) in
+        operation.behaviour().into_iter().flat_map(|it| Channel::touched_by(machine, opcode.unit, it))
+    {
+        // Spills keep their order among themselves, and nothing else can alias them.
+        let channel = if role == Role::Spill { Channel::Frame(0) } else { channel };
+        visit(Cell::Channel(channel), Touch::of_channel(channel, writes, role));
+    }
+}
+
+/// The moves of scheduled code, whose nodes are numbered in the order given.
+pub fn of_schedule(machine: &Machine, moves: impl Iterator<Item = Placed>) -> Graph<Placed> {
     let (mut graph, mut accesses) = (Graph::new(), Vec::new());
     for placed in moves {
-        let (by, transport) = (graph.add_node(placed), placed.transport);
-        let mut touch = |storage, access| accesses.push((Cell::Storage(storage), access));
-        let by_kind = |storage: Storage, register, port| {
-            if storage.register().is_some() { register } else { port }
-        };
-        let destination = transport.destination.storage(machine);
-        if let Some(source) = transport.source.storage() {
-            touch(source, Access::new(by, Phase::Read, by_kind(source, Kind::RegisterTrue, Kind::TriggerResult)));
-        }
-        if let Some(guard) = transport.guard {
-            touch(
-                guard.storage,
-                Access::new(by, Phase::Read, Kind::Guard).delayed(1 - i64::from(machine.guard_latency(guard.storage))),
-            );
-            touch(destination, Access::new(by, Phase::Read, Kind::Guard));
-        }
-        touch(destination, Access::new(by, Phase::Write, by_kind(destination, Kind::RegisterOutput, Kind::PortReuse)));
-
-        let Destination::Trigger(opcode) = transport.destination else { continue };
-        let operation = machine.operation(opcode);
-        for &port in &operation.inputs {
-            let access = Access::new(by, Phase::Execute, Kind::OperandTrigger);
-            touch(Storage::Port(port), access);
-            if operation.keeps(port) > 0 {
-                touch(Storage::Port(port), access.delayed(operation.keeps(port).into()));
-            }
-        }
-        let land = Access::new(by, Phase::Land, Kind::PortReuse);
-        operation
-            .outputs
-            .iter()
-            .for_each(|output| touch(Storage::Port(output.port), land.delayed(i64::from(output.latency) - 1)));
-        machine
-            .return_address()
-            .filter(|_| transport.is_call(machine))
-            .into_iter()
-            .for_each(|port| touch(Storage::Port(port), land));
-        let channels = operation
-            .behaviour()
-            .into_iter()
-            .flat_map(|behaviour| Channel::touched_by(machine, opcode.unit, behaviour));
-        accesses.extend(channels.map(|(channel, writes)| {
-            (Cell::Channel(channel), Access::of_channel(by, channel, writes, transport.origin.role))
-        }));
+        let by = graph.add_node(placed);
+        touches(machine, &placed.transport, |cell, touch| accesses.push((cell, by, touch)));
     }
-    accesses.sort_by_key(|(_, access)| (i64::from(graph[access.by].cycle) + i64::from(access.delay), access.phase));
+    accesses.sort_by_key(|&(_, by, touch)| (i64::from(graph[by].cycle) + i64::from(touch.delay), touch.phase));
     connect(&mut graph, accesses);
     graph
 }

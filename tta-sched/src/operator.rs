@@ -57,6 +57,11 @@ pub(crate) struct Choice {
 }
 
 impl Operator {
+    /// In the first unit that can run it.
+    pub fn opcode(&self) -> Opcode {
+        self.choices[0].opcode
+    }
+
     /// The units that can run it.
     pub fn units(&self) -> impl Iterator<Item = UnitId> {
         self.choices.iter().map(|choice| choice.opcode.unit).unique()

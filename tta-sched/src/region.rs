@@ -77,7 +77,7 @@ pub enum Action {
     /// A guarded operation leaves its outputs undefined where its guard fails.
     Operation(Arc<Operator>),
     /// A load or store of the word at this offset in the frame, which nothing else can alias.
-    FrameAccess(Arc<Operator>, i64),
+    FrameAccess(Arc<Operator>, i64, Role),
     /// An operation whose trigger is not plain.
     Marked(Arc<Operator>, Role),
 }
@@ -86,12 +86,12 @@ impl Action {
     pub fn operator(&self) -> Option<&Arc<Operator>> {
         match self {
             Self::Copy => None,
-            Self::Operation(operator) | Self::FrameAccess(operator, _) | Self::Marked(operator, _) => Some(operator),
+            Self::Operation(operator) | Self::FrameAccess(operator, ..) | Self::Marked(operator, _) => Some(operator),
         }
     }
 
     pub(crate) fn role(&self) -> Role {
-        if let Self::Marked(_, role) = *self { role } else { Role::Plain }
+        if let Self::Marked(_, role) | Self::FrameAccess(.., role) = *self { role } else { Role::Plain }
     }
 }
 

@@ -230,7 +230,7 @@ impl<'a> Target<'a> {
 
 fn too_few_registers(word: Width) -> Diagnostic {
     Diagnostic::new(format!("there are too few {word}-bit registers to hold values"))
-        .help(format!("it needs a register file that {word}-bit buses can read and write; or raise `--regs`"))
+        .help(format!("it needs a register file that {word}-bit buses can read and write"))
 }
 
 /// The largest group of files that hold a word and can all exchange values, best connected first.

@@ -10,15 +10,15 @@ use tta_asm::{Move, Program};
 
 use crate::profile::{Flow, Profile};
 
-/// The most of `registers` that are live on entry to any instruction. `runs` says how often a
+/// How many of `registers` are live on entry to each instruction. `runs` says how often a
 /// move ran at its address.
-pub(crate) fn peak(
+pub(crate) fn live_counts(
     program: &Program,
     profile: &Profile,
     flow: &Flow,
     registers: &FxHashSet<Register>,
     runs: impl Fn(usize, &Move) -> u64,
-) -> usize {
+) -> Vec<usize> {
     let length = program.instructions.len();
     let numbers: FxHashMap<Register, usize> = registers.iter().copied().zip(0..).collect();
 
@@ -42,15 +42,14 @@ pub(crate) fn peak(
         live.extend(moves().flat_map(Move::reads).filter_map(|register| numbers.get(&register).copied()));
     };
 
-    // Sets only grow, so the largest one seen on the way is the largest at the fixed point.
-    let mut peak = 0;
+    let mut counts = vec![0; length];
     let mut live_out = vec![FixedBitSet::with_capacity(numbers.len()); starts.len() - 1];
     let mut stale: BTreeSet<usize> = (0..live_out.len()).collect();
     while let Some(block) = stale.pop_last() {
         let mut live = live_out[block].clone();
         for address in (starts[block]..starts[block + 1]).rev() {
             step_back(address, &mut live);
-            peak = peak.max(live.count_ones(..));
+            counts[address] = live.count_ones(..);
         }
         for &predecessor in predecessors.get(&block).into_iter().flatten() {
             if !live.is_subset(&live_out[predecessor]) {
@@ -59,5 +58,5 @@ pub(crate) fn peak(
             }
         }
     }
-    peak
+    counts
 }

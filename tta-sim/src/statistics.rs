@@ -3,7 +3,7 @@
 use adf::{BusId, Machine, Register};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashSet;
-use tta_asm::{Move, Program};
+use tta_asm::{Move, Program, Role};
 
 use crate::decode::Decoded;
 use crate::pressure;
@@ -20,12 +20,16 @@ pub struct Statistics {
     pub operations: u64,
     /// Moves that took a result straight to a unit.
     pub bypassed: u64,
+    /// Stores and loads that the compiler added because values found no register.
+    pub spills: u64,
     pub rf_reads: u64,
     pub rf_writes: u64,
     /// Distinct registers touched.
     pub gpr_used: usize,
     /// The most registers live at any instruction that ran, over the edges that the run took.
     pub peak_gpr: usize,
+    /// The same, averaged over the cycles.
+    pub mean_gpr: f64,
 }
 
 impl Statistics {
@@ -58,6 +62,7 @@ impl Statistics {
                 all.bus_moves[transport.bus] += count;
                 all.operations += count_if(transport.destination.opcode().is_some());
                 all.bypassed += count_if(transport.is_bypass(machine));
+                all.spills += count_if(transport.origin.role == Role::Spill);
                 all.rf_reads += count_if(transport.source.register().filter(is_general).is_some());
                 all.rf_writes += count_if(written.is_some());
                 touched.extend(transport.reads().filter(is_general).chain(written));
@@ -65,7 +70,10 @@ impl Statistics {
         }
         all.gpr_used = touched.len();
         touched.retain(|&register| !machine.is_zero_register(register));
-        all.peak_gpr = pressure::peak(program, profile, &flow, &touched, runs);
+        let live = pressure::live_counts(program, profile, &flow, &touched, runs);
+        all.peak_gpr = live.iter().copied().max().unwrap_or(0);
+        all.mean_gpr = live.iter().zip(&flow.executed).map(|(&live, &runs)| live as f64 * runs as f64).sum::<f64>()
+            / all.cycles.max(1) as f64;
         all
     }
 }

@@ -13,7 +13,7 @@ use fastrand::Rng;
 use itertools::Itertools;
 use rayon::prelude::*;
 use tta_asm::{Destination, Move, Program, Source, check_instruction};
-use tta_compile::{Compiled, Error, Options};
+use tta_compile::{Compiled, Error, Options, Order};
 use tta_ir::{Interpreter, Module};
 use tta_sim::Status;
 
@@ -37,7 +37,10 @@ fn tally(default_cases: u64, property: impl Fn(&mut Case) -> Vec<String> + Sync)
             balance: true,
             registers: (rng.u8(..8) == 0).then(|| rng.usize(6..12)),
             bypass: rng.u8(..8) > 0,
-            reorganize: rng.u8(..8) > 0,
+            order: [Order::AllocateFirst, Order::ScheduleFirst, Order::OnDemand]
+                .get(rng.usize(..8))
+                .copied()
+                .unwrap_or(Order::Reorganize),
         };
         if cases == 1 {
             println!("{machine}\n---\n{program}\n---\n{options:?}");
@@ -123,11 +126,10 @@ fn compiled_programs_agree_with_the_reference_on_both_engines() {
 #[test]
 fn reorganizing_scheduled_code_keeps_its_cycles_and_results() {
     let share = tally(150, |case| {
-        case.options = Options { bypass: case.rng.bool(), reorganize: false, ..case.options };
+        case.options = Options { bypass: case.rng.bool(), order: Order::OnDemand, ..case.options };
         let Ok(Compiled { program, .. }) = case.compile() else { return Vec::new() };
         let reorganized = tta_reorg::reorganize_program(&case.machine, &program, true);
-        // A target that is routed through a register cannot be told from a computed one.
-        let Ok(reorganized) = reorganized else { return words(&[("refused", true)]) };
+        let (changes, reorganized) = (reorganized.changes, reorganized.program);
         let (before, after) = (case.run(&program).unwrap(), case.run(&reorganized).unwrap());
         assert!(
             reorganized.instructions.iter().all(|instruction| check_instruction(&case.machine, instruction).is_ok())
@@ -138,7 +140,14 @@ fn reorganizing_scheduled_code_keeps_its_cycles_and_results() {
                 && after.rf_writes <= before.rf_writes
                 && after.peak_gpr <= before.peak_gpr
         );
-        words(&[("fewer reads", after.rf_reads < before.rf_reads), ("lower peak", after.peak_gpr < before.peak_gpr)])
+        assert!(after.mean_gpr <= before.mean_gpr);
+        let reasons = changes.iter().map(|change| change.reason).unique().map(|reason| reason.to_string());
+        reasons
+            .chain(words(&[
+                ("fewer reads", after.rf_reads < before.rf_reads),
+                ("lower peak", after.peak_gpr < before.peak_gpr),
+            ]))
+            .collect()
     });
     assert!(share("fewer reads") > 0.3);
 }

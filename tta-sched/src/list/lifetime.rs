@@ -95,7 +95,7 @@ impl Scheduler<'_> {
             |holding: &mut Holding| !holding.is_open && holding.last_read.is_none() && holding.optional_write.is_some();
         self.values[id].holdings.retain(|holding| {
             let dead = holding.optional_write.filter(|_| is_dead(holding));
-            dead.and_then(|write| self.table.row_mut(holding.ready - 1).remove(&write)).is_none()
+            !dead.is_some_and(|write| self.table.row_mut(holding.ready - 1).remove(&write))
         });
     }
 }

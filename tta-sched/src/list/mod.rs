@@ -32,8 +32,10 @@ const MOST_JUMP_ATTEMPTS: usize = 4;
 /// How much parallelism to give up so that fewer registers are needed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Caution {
-    /// Counts on result ports to hold some values.
+    /// Pays no heed to registers.
     #[default]
+    Greedy,
+    /// Counts on result ports to hold some values.
     Bold,
     /// Keeps a register spare.
     Frugal,
@@ -45,7 +47,7 @@ pub enum Caution {
 
 impl Caution {
     pub fn next(self) -> Option<Self> {
-        [Self::Frugal, Self::InOrder, Self::Serial].into_iter().find(|&next| next > self)
+        [Self::Bold, Self::Frugal, Self::InOrder, Self::Serial].into_iter().find(|&next| next > self)
     }
 }
 
@@ -66,7 +68,8 @@ pub struct Schedule {
 }
 
 impl Schedule {
-    fn cost(&self) -> (usize, usize) {
+    /// Its cycles, and then its moves.
+    pub fn cost(&self) -> (usize, usize) {
         (self.instructions.len(), self.instructions.iter().map(|instruction| instruction.moves.len()).sum())
     }
 }

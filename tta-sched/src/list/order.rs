@@ -53,7 +53,11 @@ impl<'a> Agenda<'a> {
             plan,
             priority,
             window: if caution >= Caution::InOrder { 1 } else { WINDOW },
-            budget: if caution == Caution::Bold { registers + 1 } else { registers - 1 },
+            budget: match caution {
+                Caution::Greedy => i32::MAX / 2,
+                Caution::Bold => registers + 1,
+                _ => registers - 1,
+            },
             jump_cycle,
             open: Vec::new(),
             admitted: 0,

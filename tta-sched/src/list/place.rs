@@ -145,8 +145,7 @@ impl<'a> Scheduler<'a> {
         holdings
             .filter(|holding| Some(holding.register) == info.home)
             .map(|holding| holding.last_cycle())
-            .max()
-            .unwrap_or(0)
+            .fold(info.previous.map_or(0, |previous| self.values[previous].writable), Cycle::max)
     }
 
     /// Counts the uses that `task` makes.
@@ -201,7 +200,7 @@ impl<'a> Scheduler<'a> {
         self.is_vacant(Storage::Port(port), cycle..=until).then_some(())?;
         let guard = self.guard_of(task, cycle)?;
         let mut sink = self.sink(Destination::Trigger(choice.opcode), guard, bits, input);
-        if input != Input::Value(self.plan.return_address) {
+        if role != Role::Returns || input != Input::Value(self.plan.return_address) {
             sink.origin.role = role;
         }
         self.deliver(input, sink, cycle)?;
@@ -284,10 +283,17 @@ impl<'a> Scheduler<'a> {
             let (input, first) = (Input::Value(value), stay.ready.max(self.writable(value)));
             let sink = self.register_sink(register, None, input);
             let mut cycles = first..=first.min(deadline) + self.patience;
-            let cycle = cycles.find(|&cycle| {
-                self.has_room(register.file, cycle + 1..=FOREVER) && self.deliver(input, sink, cycle).is_some()
+            let (cycle, write) = cycles.find_map(|cycle| {
+                Some((
+                    cycle,
+                    self.has_room(register.file, cycle + 1..=FOREVER).then(|| self.deliver(input, sink, cycle))??,
+                ))
             })?;
-            self.hold(value, register, cycle + 1, None);
+            let is_optional = write.source.port().is_some()
+                && !machine.has(Flag::AlwaysWriteBackResults)
+                && self.target.is_assignable(register);
+            self.value_mut(value).writable = self.writable(value);
+            self.hold(value, register, cycle + 1, is_optional.then_some(write));
         } else if machine.has(Flag::AlwaysWriteBackResults)
             || self.needs_port(value) && (deadline < FOREVER - 1 || !self.policy.bypass)
         {

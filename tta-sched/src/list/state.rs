@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use tta_asm::{LongImmediate, Move, Row};
 
 use super::plan::{Input, Plan, Task, ValueId, ValueInfo};
-use super::{Policy, Schedule};
+use super::{Caution, Policy, Schedule};
 use crate::{Cycle, Region, Table, Target, Temp};
 
 /// The end of a stay that lasts until the value's last use is placed.
@@ -29,6 +29,8 @@ pub(super) struct Value {
     pub flag: Option<(Register, Cycle)>,
     /// Whether that flag is kept for all its remaining uses.
     pub keeps_flag: bool,
+    /// The first cycle in which its own register could be written, in case that write is dropped.
+    pub writable: Cycle,
     /// The last cycle in which a guard tests it.
     pub last_guard: Cycle,
 }
@@ -278,6 +280,7 @@ impl<'a> Scheduler<'a> {
     /// Whether one more register of `file` can be taken for `cycles`, or waiting would not help.
     pub fn has_room(&self, file: FileId, cycles: RangeInclusive<Cycle>) -> bool {
         self.overdraw
+            || self.policy.caution == Caution::Greedy
             || self.spare(file) <= 0
             || self.pressure[file].peak(&cycles) < self.target.registers[file].len() as i32
     }
