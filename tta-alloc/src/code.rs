@@ -36,6 +36,8 @@ pub struct Function {
     pub(crate) locals: u32,
     fixed: FxHashMap<Register, Temp>,
     slots: FxHashMap<Temp, u32>,
+    /// The spilled temporary that each of these holds within one block, and whose slot it shares.
+    copied: FxHashMap<Temp, Temp>,
 }
 
 #[derive(Clone, Debug)]
@@ -189,8 +191,8 @@ impl Uses for Step {
 
 impl Function {
     pub(crate) fn new(id: FunctionId, line: Line, locals: u32) -> Self {
-        let (blocks, temps, origins, fixed, slots) = Default::default();
-        Self { id, line, blocks, temps, origins, outgoing: 0, scratch_slots: 0, locals, fixed, slots }
+        let (blocks, temps, origins, fixed, slots, copied) = Default::default();
+        Self { id, line, blocks, temps, origins, outgoing: 0, scratch_slots: 0, locals, fixed, slots, copied }
     }
 
     pub fn block_ids(&self) -> impl Iterator<Item = BlockId> + use<> {
@@ -227,7 +229,17 @@ impl Function {
 
     pub(crate) fn slot_of(&mut self, temp: Temp) -> u32 {
         let next = self.slots.len() as u32;
-        *self.slots.entry(temp).or_insert(next)
+        *self.slots.entry(self.copied.get(&temp).copied().unwrap_or(temp)).or_insert(next)
+    }
+
+    pub(crate) fn copy_of(&mut self, spilled: Temp) -> Temp {
+        let copy = self.temp(self.temps[spilled].variable);
+        self.copied.insert(copy, spilled);
+        copy
+    }
+
+    pub(crate) fn is_copy(&self, temp: Temp) -> bool {
+        self.copied.contains_key(&temp)
     }
 
     pub(crate) fn successors(&self) -> Vec<Vec<usize>> {

@@ -13,15 +13,24 @@ use crate::code::{Function, Uses};
 use crate::graph::{Graph, Transfer};
 use crate::liveness::Liveness;
 
-/// Those of `local` that only guards test, which go to flags and need no number.
-pub(crate) fn conditions(function: &Function, local: &FxHashSet<Temp>) -> FxHashSet<Temp> {
-    let inputs = function.steps().flat_map(|step| &step.inputs).filter_map(|input| input.temp());
-    let jumps = function
-        .blocks
-        .values()
-        .filter(|block| !matches!(block.exit, crate::code::Exit::Branch(..)))
-        .flat_map(|block| block.exit.uses());
-    local - &inputs.chain(jumps).collect()
+/// Puts each result that lives within a block in the file with the most room at its last use. What
+/// only guards test goes to a flag, and needs no home.
+pub(crate) fn house_locals(target: &Target, function: &mut Function, liveness: &Liveness) {
+    let Function { blocks, temps, .. } = function;
+    for (id, block) in blocks.iter() {
+        let mut live: FxHashSet<Temp> = liveness.live_out[id].iter().copied().collect();
+        for step in block.steps.iter().rev() {
+            step.outputs.iter().for_each(|output| _ = live.remove(output));
+            for temp in step.inputs.iter().filter_map(|input| input.temp()) {
+                if temps[temp].home == Home::Anywhere {
+                    let taken = |file| live.iter().filter(|&&other| temps[other].register(other).is_some_and(|it| it.file == file)).count();
+                    let emptiest = target.routes.files().min_by_key(|&file| taken(file) as isize - target.registers[file].len() as isize);
+                    temps[temp].home = Home::File(emptiest.expect("a target has a register file"));
+                }
+                live.insert(temp);
+            }
+        }
+    }
 }
 
 /// Leaves `spare` registers of each file to the copies and addresses that come later. Fails with what to spill.

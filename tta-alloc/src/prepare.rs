@@ -14,7 +14,7 @@ use crate::{early, homes, local, saves, spill};
 
 /// How many values result ports can be counted on to hold. With more than that beyond the
 /// registers, scheduling first would only waste time.
-const VALUES_IN_PORTS: usize = 1;
+const VALUES_IN_PORTS: usize = 6;
 
 /// No machine's routes and frame accesses need more registers than this.
 const MOST_SPARE: usize = 3;
@@ -62,13 +62,10 @@ pub fn prepare(
         local::forward_arrivals(&mut function, &liveness);
         let mut excess = spill::excess(&function, &liveness, convention.target.register_count() + VALUES_IN_PORTS);
         if excess.is_empty() {
-            let local = local::rename_results(&mut function, &liveness);
-            let Numbering::First { spare } = numbering else {
-                homes::assign_homes(convention, &mut function, &liveness, &local);
-                break (function, liveness);
-            };
-            let conditions = early::conditions(&function, &local);
-            homes::assign_homes(convention, &mut function, &liveness, &conditions);
+            let homeless = local::rename_results(&mut function, &liveness);
+            homes::assign_homes(convention, &mut function, &liveness, &homeless);
+            let Numbering::First { spare } = numbering else { break (function, liveness) };
+            early::house_locals(&convention.target, &mut function, &liveness);
             // With nothing left to spill, the scheduler's ports are the last hope.
             excess = early::number(&convention.target, &mut function, &liveness, spare).err().unwrap_or_default();
             if excess.is_empty() {

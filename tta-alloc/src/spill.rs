@@ -5,50 +5,111 @@ use std::collections::BTreeSet;
 use adf::Line;
 use cranelift_entity::SecondaryMap;
 use itertools::Itertools;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tta_sched::{Operand, Temp};
 
 use crate::code::{Function, Slot, Step, Uses, Work};
-use crate::liveness::Liveness;
+use crate::liveness::{Calls, Liveness};
 
-/// Loads each of `temps` before every use, and stores it after every write.
+/// Gives each of `temps` a home in the frame.
+///
+/// One that lives across blocks is at first loaded once in each block that reads it, into a *copy*
+/// that lasts to its last use there. Any other, and a copy that still finds no register, is loaded
+/// before every use. Every write is followed by a store, unless a copy will be written again first.
 pub fn spill(function: &mut Function, temps: &BTreeSet<Temp>) {
+    let liveness = Liveness::new(function, Calls::Preserve);
+    let crossing: FxHashSet<Temp> = liveness.live_in.values().flat_map(|live| live.intersection(temps)).copied().collect();
     for id in function.blocks.keys() {
-        let mut steps = Vec::new();
-        for mut step in std::mem::take(&mut function.blocks[id].steps) {
-            let line = step.line;
-            let mut stand_ins = FxHashMap::default();
-            for temp in step.uses().filter(|temp| temps.contains(temp)).unique() {
-                stand_ins.insert(temp, reload(function, temp, line, &mut steps));
-            }
-            let kept = step.kept().and_then(|temp| stand_ins.get(&temp).copied());
-            step.uses_mut().for_each(|temp| *temp = stand_ins.get(temp).copied().unwrap_or(*temp));
-
-            if let Some((from, to)) = step.as_copy().filter(|(_, to)| temps.contains(to)) {
-                steps.push(Step::new(Work::Store(Slot::Spill(function.slot_of(to))), &[from], &[], line));
-                continue;
-            }
-            let mut stores = Vec::new();
-            for output in step.outputs.iter_mut().filter(|output| temps.contains(output)) {
-                let slot = Slot::Spill(function.slot_of(*output));
-                *output = kept.unwrap_or_else(|| function.scratch(function.temps[*output].variable));
-                stores.push(Step::new(Work::Store(slot), &[Operand::Temp(*output)], &[], line));
-            }
-            steps.push(step);
-            steps.extend(stores);
-        }
-        for temp in function.blocks[id].exit.uses().filter(|temp| temps.contains(temp)).unique().collect_vec() {
-            let loaded = reload(function, temp, function.blocks[id].line, &mut steps);
-            function.blocks[id].exit.uses_mut().filter(|used| **used == temp).for_each(|used| *used = loaded);
-        }
-        function.blocks[id].steps = steps;
+        let mut spiller = Spiller { function, temps, crossing: &crossing, copies: FxHashMap::default(), steps: Vec::new() };
+        std::mem::take(&mut spiller.function.blocks[id].steps).into_iter().for_each(|step| spiller.step(step));
+        let (mut exit, line) = (spiller.function.blocks[id].exit.clone(), spiller.function.blocks[id].line);
+        let stand_ins = spiller.load_all(exit.uses(), line);
+        exit.uses_mut().for_each(|temp| *temp = stand_ins.get(temp).copied().unwrap_or(*temp));
+        let steps = without_dead_stores(spiller.steps);
+        (function.blocks[id].steps, function.blocks[id].exit) = (steps, exit);
     }
 }
 
-fn reload(function: &mut Function, temp: Temp, line: Line, steps: &mut Vec<Step>) -> Temp {
-    let loaded = function.scratch(function.temps[temp].variable);
-    steps.push(Step::new(Work::Load(Slot::Spill(function.slot_of(temp))), &[], &[loaded], line));
-    loaded
+struct Spiller<'a> {
+    function: &'a mut Function,
+    temps: &'a BTreeSet<Temp>,
+    crossing: &'a FxHashSet<Temp>,
+    /// What holds the value of each spilled temporary at this point of the block.
+    copies: FxHashMap<Temp, Temp>,
+    steps: Vec<Step>,
+}
+
+impl Spiller<'_> {
+    fn step(&mut self, mut step: Step) {
+        let (line, temps) = (step.line, self.temps);
+        if let Some(copy) = step.outputs.first().filter(|output| temps.contains(output) && self.function.is_copy(**output))
+            && matches!(step.action, Work::Load(Slot::Spill(slot)) if slot == self.function.slot_of(*copy))
+        {
+            return;
+        }
+        let stand_ins = self.load_all(step.uses(), line);
+        let kept = step.kept().and_then(|temp| stand_ins.get(&temp).copied());
+        step.uses_mut().for_each(|temp| *temp = stand_ins.get(temp).copied().unwrap_or(*temp));
+        if let Some((from, to)) = step.as_copy().filter(|(_, to)| temps.contains(to)) {
+            self.copies.remove(&to);
+            return self.store(from, to, line);
+        }
+        let mut stores = Vec::new();
+        for output in step.outputs.iter_mut().filter(|output| temps.contains(output)) {
+            let original = *output;
+            *output = kept.unwrap_or_else(|| self.stand_in(original));
+            stores.push((*output, original));
+        }
+        self.steps.push(step);
+        stores.into_iter().for_each(|(from, to)| self.store(Operand::Temp(from), to, line));
+    }
+
+    fn store(&mut self, from: Operand, to: Temp, line: Line) {
+        self.steps.push(Step::new(Work::Store(Slot::Spill(self.function.slot_of(to))), &[from], &[], line));
+    }
+
+    fn load_all(&mut self, uses: impl Iterator<Item = Temp>, line: Line) -> FxHashMap<Temp, Temp> {
+        let temps = self.temps;
+        let load = |temp| {
+            let loaded = self.copies.get(&temp).copied().unwrap_or_else(|| {
+                let loaded = self.stand_in(temp);
+                self.steps.push(Step::new(Work::Load(Slot::Spill(self.function.slot_of(temp))), &[], &[loaded], line));
+                loaded
+            });
+            (temp, loaded)
+        };
+        uses.filter(|temp| temps.contains(temp)).unique().map(load).collect()
+    }
+
+    fn stand_in(&mut self, temp: Temp) -> Temp {
+        if !self.crossing.contains(&temp) {
+            return self.function.scratch(self.function.temps[temp].variable);
+        }
+        let copy = self.function.copy_of(temp);
+        self.copies.insert(temp, copy);
+        copy
+    }
+}
+
+/// Without the stores that another replaces before any load, and those of what has just been loaded
+/// from the same slot, which a spilled copy leaves behind.
+fn without_dead_stores(steps: Vec<Step>) -> Vec<Step> {
+    let slot = |step: &Step| match step.action {
+        Work::Load(Slot::Spill(slot)) | Work::Store(Slot::Spill(slot)) => Some((slot, matches!(step.action, Work::Store(_)))),
+        _ => None,
+    };
+    let mut kept: Vec<Step> = Vec::new();
+    for step in steps {
+        let gives_back = |load: &Step| slot(load).map(|(slot, stores)| (slot, !stores)) == slot(&step) && matches!((&load.outputs[..], &step.inputs[..]), ([loaded], [stored]) if stored.temp() == Some(*loaded));
+        if slot(&step).is_none() || !kept.last().is_some_and(gives_back) {
+            kept.push(step);
+        }
+    }
+    let mut is_replaced = FxHashMap::default();
+    kept.reverse();
+    kept.retain(|step| slot(step).is_none_or(|(slot, stores)| !(is_replaced.insert(slot, stores) == Some(true) && stores)));
+    kept.reverse();
+    kept
 }
 
 /// What to spill so that no more than `limit` temporaries are live at once, even with the steps in

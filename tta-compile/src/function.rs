@@ -29,7 +29,7 @@ pub(crate) fn finish(
     options: &Options,
 ) -> Result<(Scheduled, Notes), Refusal> {
     let (target, order) = (&convention.target, options.order);
-    let mut cautions = Cautions::with_default(if order == Order::OnDemand { Caution::Bold } else { Caution::Greedy });
+    let mut cautions = Cautions::with_default(if matches!(order, Order::OnDemand | Order::AllocateFirst) { Caution::Bold } else { Caution::Greedy });
     let mut numbering = if order == Order::AllocateFirst { Numbering::First { spare: 0 } } else { Numbering::Last };
     let mut earlier: Vec<Option<(Memo, Outcome)>> = function.block_ids().map(|_| None).collect();
     for round in 0.. {
@@ -59,7 +59,7 @@ pub(crate) fn finish(
                 let notes = Notes { spills: function.spill_count() + slots as usize, routed_copies };
                 return Ok(((function, code), notes));
             }
-            Err(_) if let Some(next) = numbering.with_more_spare().filter(|_| round > 0 && round % 2 == 0) => {
+            Err(_) if let Some(next) = numbering.with_more_spare().filter(|_| round % 3 == 1) => {
                 numbering = next
             }
             Err(shortage) => match (relieve(shortage, &mut cautions, order, round), numbering.with_more_spare()) {
@@ -95,6 +95,8 @@ fn relieve(shortage: Shortage, cautions: &mut Cautions, order: Order, round: usi
             tighten.extend((cheapest.is_none() || !may_spill).then_some(block));
         }
     }
-    tighten.retain(|&block| cautions[block].next().inspect(|&next| cautions[block] = next).is_some());
+    // Running one step at a time costs more than any spill.
+    let next = |caution: Caution| caution.next().filter(|&next| next < Caution::Serial || spills.is_empty());
+    tighten.retain(|&block| next(cautions[block]).inspect(|&next| cautions[block] = next).is_some());
     (!spills.is_empty() || !tighten.is_empty()).then_some(spills)
 }

@@ -136,7 +136,10 @@ impl Search<'_, '_> {
     }
 
     fn run(&mut self, index: usize, cut: &Cut, inverted: bool) -> Option<Choice> {
-        let found = self.repertoire.find(cut.pattern(|leaf| self.extents.get(leaf).unsigned <= 1), &cut.leaves)?;
+        let pattern = cut.pattern(|leaf| self.extents.get(leaf).unsigned <= 1);
+        // Knowing that inputs are bits opens more matches, and must not hide the plain one.
+        let plain = pattern.is_single().then(|| cut.pattern(|_| false)).filter(|plain| *plain != pattern);
+        let found = [pattern].into_iter().chain(plain).find_map(|it| self.repertoire.find(it, &cut.leaves))?;
         let needs = self.needs(cut.leaves.iter().copied());
         let place = cut.load.map_or(index, |load| needs.iter().copied().fold(load, usize::max));
         let is_in_time = cut.load.is_none_or(|load| self.epochs[load] == self.epochs[place]);
