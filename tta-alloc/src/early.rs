@@ -13,18 +13,24 @@ use crate::code::{Function, Uses};
 use crate::graph::{Graph, Transfer};
 use crate::liveness::Liveness;
 
-/// Puts each result that lives within a block in the file with the most room at its last use. What
-/// only guards test goes to a flag, and needs no home.
+/// Puts each result that lives within a block in the file with the most room at its last use.
 pub(crate) fn house_locals(target: &Target, function: &mut Function, liveness: &Liveness) {
     let Function { blocks, temps, .. } = function;
     for (id, block) in blocks.iter() {
         let mut live: FxHashSet<Temp> = liveness.live_out[id].iter().copied().collect();
         for step in block.steps.iter().rev() {
             step.outputs.iter().for_each(|output| _ = live.remove(output));
-            for temp in step.inputs.iter().filter_map(|input| input.temp()) {
+            for temp in step.uses() {
                 if temps[temp].home == Home::Anywhere {
-                    let taken = |file| live.iter().filter(|&&other| temps[other].register(other).is_some_and(|it| it.file == file)).count();
-                    let emptiest = target.routes.files().min_by_key(|&file| taken(file) as isize - target.registers[file].len() as isize);
+                    let taken = |file| {
+                        live.iter()
+                            .filter(|&&other| temps[other].register(other).is_some_and(|it| it.file == file))
+                            .count()
+                    };
+                    let emptiest = target
+                        .routes
+                        .files()
+                        .min_by_key(|&file| taken(file) as isize - target.registers[file].len() as isize);
                     temps[temp].home = Home::File(emptiest.expect("a target has a register file"));
                 }
                 live.insert(temp);

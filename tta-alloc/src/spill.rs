@@ -18,9 +18,11 @@ use crate::liveness::{Calls, Liveness};
 /// before every use. Every write is followed by a store, unless a copy will be written again first.
 pub fn spill(function: &mut Function, temps: &BTreeSet<Temp>) {
     let liveness = Liveness::new(function, Calls::Preserve);
-    let crossing: FxHashSet<Temp> = liveness.live_in.values().flat_map(|live| live.intersection(temps)).copied().collect();
+    let crossing: FxHashSet<Temp> =
+        liveness.live_in.values().flat_map(|live| live.intersection(temps)).copied().collect();
     for id in function.blocks.keys() {
-        let mut spiller = Spiller { function, temps, crossing: &crossing, copies: FxHashMap::default(), steps: Vec::new() };
+        let mut spiller =
+            Spiller { function, temps, crossing: &crossing, copies: FxHashMap::default(), steps: Vec::new() };
         std::mem::take(&mut spiller.function.blocks[id].steps).into_iter().for_each(|step| spiller.step(step));
         let (mut exit, line) = (spiller.function.blocks[id].exit.clone(), spiller.function.blocks[id].line);
         let stand_ins = spiller.load_all(exit.uses(), line);
@@ -42,7 +44,8 @@ struct Spiller<'a> {
 impl Spiller<'_> {
     fn step(&mut self, mut step: Step) {
         let (line, temps) = (step.line, self.temps);
-        if let Some(copy) = step.outputs.first().filter(|output| temps.contains(output) && self.function.is_copy(**output))
+        if let Some(copy) =
+            step.outputs.first().filter(|output| temps.contains(output) && self.function.is_copy(**output))
             && matches!(step.action, Work::Load(Slot::Spill(slot)) if slot == self.function.slot_of(*copy))
         {
             return;
@@ -95,19 +98,26 @@ impl Spiller<'_> {
 /// from the same slot, which a spilled copy leaves behind.
 fn without_dead_stores(steps: Vec<Step>) -> Vec<Step> {
     let slot = |step: &Step| match step.action {
-        Work::Load(Slot::Spill(slot)) | Work::Store(Slot::Spill(slot)) => Some((slot, matches!(step.action, Work::Store(_)))),
+        Work::Load(Slot::Spill(slot)) | Work::Store(Slot::Spill(slot)) => {
+            Some((slot, matches!(step.action, Work::Store(_))))
+        }
         _ => None,
     };
     let mut kept: Vec<Step> = Vec::new();
     for step in steps {
-        let gives_back = |load: &Step| slot(load).map(|(slot, stores)| (slot, !stores)) == slot(&step) && matches!((&load.outputs[..], &step.inputs[..]), ([loaded], [stored]) if stored.temp() == Some(*loaded));
+        let gives_back = |load: &Step| {
+            slot(load).map(|(slot, stores)| (slot, !stores)) == slot(&step)
+                && matches!((&load.outputs[..], &step.inputs[..]), ([loaded], [stored]) if stored.temp() == Some(*loaded))
+        };
         if slot(&step).is_none() || !kept.last().is_some_and(gives_back) {
             kept.push(step);
         }
     }
     let mut is_replaced = FxHashMap::default();
     kept.reverse();
-    kept.retain(|step| slot(step).is_none_or(|(slot, stores)| !(is_replaced.insert(slot, stores) == Some(true) && stores)));
+    kept.retain(|step| {
+        slot(step).is_none_or(|(slot, stores)| !(is_replaced.insert(slot, stores) == Some(true) && stores))
+    });
     kept.reverse();
     kept
 }

@@ -29,7 +29,8 @@ pub(crate) fn finish(
     options: &Options,
 ) -> Result<(Scheduled, Notes), Refusal> {
     let (target, order) = (&convention.target, options.order);
-    let mut cautions = Cautions::with_default(if matches!(order, Order::OnDemand | Order::AllocateFirst) { Caution::Bold } else { Caution::Greedy });
+    let first = if matches!(order, Order::OnDemand | Order::AllocateFirst) { Caution::Bold } else { Caution::Greedy };
+    let mut cautions = Cautions::with_default(first);
     let mut numbering = if order == Order::AllocateFirst { Numbering::First { spare: 0 } } else { Numbering::Last };
     let mut earlier: Vec<Option<(Memo, Outcome)>> = function.block_ids().map(|_| None).collect();
     for round in 0.. {
@@ -59,14 +60,15 @@ pub(crate) fn finish(
                 let notes = Notes { spills: function.spill_count() + slots as usize, routed_copies };
                 return Ok(((function, code), notes));
             }
-            Err(_) if let Some(next) = numbering.with_more_spare().filter(|_| round % 3 == 1) => {
-                numbering = next
+            Err(shortage) => {
+                let roomier = numbering.with_more_spare();
+                let last = if roomier.is_some() { Caution::InOrder } else { Caution::Serial };
+                match (relieve(shortage, (&mut cautions, last), order, round), roomier) {
+                    (Some(spills), _) => tta_alloc::spill(&mut function, &spills),
+                    (None, Some(roomier)) => (numbering, cautions) = (roomier, Cautions::with_default(first)),
+                    (None, None) => return Err(too_few_registers(convention).into()),
+                }
             }
-            Err(shortage) => match (relieve(shortage, &mut cautions, order, round), numbering.with_more_spare()) {
-                (Some(spills), _) => tta_alloc::spill(&mut function, &spills),
-                (None, Some(next)) => numbering = next,
-                (None, None) => return Err(too_few_registers(convention).into()),
-            },
         }
         earlier = results.into_iter().map(Some).collect();
     }
@@ -79,8 +81,13 @@ fn too_few_registers(convention: &Convention) -> Diagnostic {
         .help("add registers to the machine")
 }
 
-/// Makes some blocks more cautious and returns what to spill, unless nothing is left to try.
-fn relieve(shortage: Shortage, cautions: &mut Cautions, order: Order, round: usize) -> Option<BTreeSet<Temp>> {
+/// Makes some blocks more cautious, as far as `last`, and returns what to spill, unless nothing is left to try.
+fn relieve(
+    shortage: Shortage,
+    (cautions, last): (&mut Cautions, Caution),
+    order: Order,
+    round: usize,
+) -> Option<BTreeSet<Temp>> {
     let Shortage { mut spills, crowded, stuck } = shortage;
     // A scheduler that rations registers tries a little less parallelism before it tries a spill.
     let is_bold = |block: BlockId| order == Order::OnDemand && cautions[block] == Caution::Bold;
@@ -96,7 +103,8 @@ fn relieve(shortage: Shortage, cautions: &mut Cautions, order: Order, round: usi
         }
     }
     // Running one step at a time costs more than any spill.
-    let next = |caution: Caution| caution.next().filter(|&next| next < Caution::Serial || spills.is_empty());
+    let last = if spills.is_empty() { last } else { last.min(Caution::InOrder) };
+    let next = |caution: Caution| caution.next().filter(|&next| next <= last);
     tighten.retain(|&block| next(cautions[block]).inspect(|&next| cautions[block] = next).is_some());
     (!spills.is_empty() || !tighten.is_empty()).then_some(spills)
 }
