@@ -5,7 +5,7 @@ use std::path::Path;
 
 use itertools::Itertools;
 
-use crate::tool::{ROOT, tta};
+use crate::tool::run_workload;
 
 /// Each function in three spellings.
 const SPELLINGS: [(&str, &str, [&str; 3]); 4] = [
@@ -23,20 +23,14 @@ const SPELLINGS: [(&str, &str, [&str; 3]); 4] = [
     ),
 ];
 
-fn read(relative: &str) -> String {
-    fs::read_to_string(Path::new(ROOT).join(relative)).unwrap()
-}
-
 pub fn operations(scratch: &Path) {
     println!("\nCycles of sha256 with one operation added to the first ALU, in three spellings\n");
     for machine in ["small", "wide"] {
         let cycles = |yaml: &str| {
-            fs::write(scratch.join("machine.yaml"), yaml).unwrap();
-            let run = tta(
-                scratch,
-                &["run", "benches/workloads/sha256.c", "-m", scratch.join("machine.yaml").to_str().unwrap()],
-            );
-            assert!(run.printed.starts_with(&read("benches/workloads/sha256.expected")));
+            let path = scratch.join("machine.yaml");
+            fs::write(&path, yaml).unwrap();
+            let flags = ["-m", path.to_str().unwrap()];
+            let run = run_workload(scratch, "sha256", "benches/workloads/sha256.c", &flags);
             format!("{:>10}", run.figure("cycles"))
         };
         let plain = adf::built_in_yaml(machine).unwrap();
@@ -58,8 +52,7 @@ pub fn balance(scratch: &Path) {
         ("five memories", "examples/banks.c", "examples/banks.yaml"),
     ] {
         for flags in [&["--no-balance"][..], &[]] {
-            let run = tta(scratch, &[&["run", program, "-m", machine], flags].concat());
-            assert!(run.printed.starts_with(&read("benches/workloads/sum.expected")));
+            let run = run_workload(scratch, "sum", program, &[&["-m", machine], flags].concat());
             // They are by far the largest loops.
             let loops =
                 run.report["loops"].as_array().unwrap().iter().filter(|it| it["operations"].as_u64() > Some(24));

@@ -4,6 +4,8 @@
 
 mod experiments;
 mod moves;
+mod orders;
+mod reorganizing;
 mod tool;
 mod workloads;
 
@@ -14,10 +16,12 @@ use itertools::Itertools;
 /// It is given a folder for its files.
 type Part = fn(&Path);
 
-const PARTS: [(&str, Part); 6] = [
+const PARTS: [(&str, Part); 8] = [
     ("workloads", workloads::compare),
     ("operations", experiments::operations),
     ("balance", experiments::balance),
+    ("orders", orders::compare),
+    ("reorganizing", reorganizing::measure),
     ("simulation", moves::simulation),
     ("scheduling", moves::scheduling),
     ("memory", moves::memory),

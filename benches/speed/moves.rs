@@ -73,7 +73,7 @@ pub fn simulation(scratch: &Path) {
 }
 
 /// About `moves` moves over 24 variables, with a jump every `block` statements if that is given.
-fn long_program(moves: usize, block: Option<usize>) -> String {
+pub fn long_program(moves: usize, block: Option<usize>) -> String {
     const VARIABLES: usize = 24;
     let mut rng = Rng::with_seed(1);
     let mut lines = vec![format!("data table: i32[{VARIABLES}] = 1, 2, 3")];

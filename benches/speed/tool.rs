@@ -5,12 +5,33 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
+use itertools::Itertools;
 use serde_json::Value;
 use wait4::Wait4;
 
 pub const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 /// Each time is the shortest of this many.
 pub const REPEATS: usize = 3;
+
+pub fn read(relative: &str) -> String {
+    fs::read_to_string(Path::new(ROOT).join(relative)).unwrap()
+}
+
+pub fn geometric_mean(values: impl Iterator<Item = f64>) -> f64 {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value.ln(), count + 1.0));
+    (sum / count).exp()
+}
+
+pub fn workload_names() -> Vec<String> {
+    read("benches/openasip.csv").lines().skip(1).map(|row| row.split(',').next().unwrap().to_owned()).unique().collect()
+}
+
+/// Runs `program`, which is the workload `name` in some form, and checks what it prints.
+pub fn run_workload(scratch: &Path, name: &str, program: &str, flags: &[&str]) -> Run {
+    let run = tta(scratch, &[&["run", program], flags].concat());
+    assert!(run.printed.starts_with(&read(&format!("benches/workloads/{name}.expected"))), "{name} {flags:?}");
+    run
+}
 
 pub struct Run {
     pub report: Value,

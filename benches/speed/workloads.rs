@@ -2,12 +2,11 @@
 //! clang's, and its simulation against native code.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::Path;
 
 use itertools::Itertools;
 
-use crate::tool::{ROOT, timed, tta};
+use crate::tool::{ROOT, geometric_mean, read, timed, tta, workload_names};
 
 const MACHINES: [&str; 5] = ["tiny", "small", "starved", "clustered", "wide"];
 const CLANG: &str = "clang-22";
@@ -40,7 +39,7 @@ struct Workload {
 }
 
 pub fn compare(scratch: &Path) {
-    let table = fs::read_to_string(Path::new(ROOT).join("benches/openasip.csv")).unwrap();
+    let table = read("benches/openasip.csv");
     let header = table.lines().next().unwrap().split(',');
     let rows: Vec<Baseline> = table.lines().skip(1).map(|line| header.clone().zip(line.split(',')).collect()).collect();
     println!(
@@ -53,7 +52,7 @@ pub fn compare(scratch: &Path) {
     );
 
     let mut all = Vec::new();
-    for name in rows.iter().map(|row| row["workload"]).unique() {
+    for name in workload_names().iter().map(String::as_str) {
         let workload = Workload::prepare(scratch, name);
         for machine in MACHINES {
             let baseline = rows.iter().find(|row| (row["workload"], row["machine"]) == (name, machine)).unwrap();
@@ -65,8 +64,7 @@ pub fn compare(scratch: &Path) {
     println!();
     for machine in MACHINES.map(Some).into_iter().chain([None]) {
         let rows = all.iter().filter(|(own, _)| machine.is_none_or(|machine| machine == *own)).collect_vec();
-        let mean =
-            |column: usize| (rows.iter().map(|(_, ratios)| ratios[column].ln()).sum::<f64>() / rows.len() as f64).exp();
+        let mean = |column: usize| geometric_mean(rows.iter().map(|(_, ratios)| ratios[column]));
         println!("{:10}{:26}{}", "geomean", machine.unwrap_or("all"), cells(std::array::from_fn(mean)));
     }
 }
@@ -87,7 +85,7 @@ impl Workload {
     fn prepare(scratch: &Path, name: &str) -> Self {
         const TRIAL: u64 = 1000;
         let source = format!("benches/workloads/{name}.c");
-        let expected = fs::read_to_string(Path::new(ROOT).join(&source).with_extension("expected")).unwrap();
+        let expected = read(&format!("benches/workloads/{name}.expected"));
         let (_, clang_seconds) = timed(CLANG, &["-O2", "-S", "-emit-llvm", &source, "-o", "-"]);
         let repeat = (NATIVE_SECONDS / native(scratch, &source, TRIAL).1 * TRIAL as f64) as u64;
         let (printed, seconds) = native(scratch, &source, repeat);

@@ -6,31 +6,11 @@ use std::process::{Command, Stdio};
 use std::{fs, io};
 
 use itertools::{Itertools, iproduct};
-use rayon::prelude::*;
-use serde_json::Value;
 use tta_ir::{Action, Reference};
 
-use crate::support::{REFERENCE_MACHINES, clangs, path, read, tta};
+use crate::support::{REFERENCE_MACHINES, check_programs, clangs, path, read, run, tta};
 
 const ODD_MACHINES: [&str; 2] = ["tests/data/machines/bare.yaml", "tests/data/machines/rich.yaml"];
-
-fn programs(folder: &str) -> Vec<String> {
-    let names = fs::read_dir(path(folder)).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
-    names.filter_map(|name| Some(format!("{folder}/{}", name.strip_suffix(".c")?))).sorted().collect()
-}
-
-/// The clangs take turns, so that each sees every program and every machine.
-fn check_programs(folder: &str, machines: &[&str], flags: &str) {
-    let (programs, clangs) = (programs(folder), clangs());
-    assert!(!programs.is_empty());
-    iproduct!(programs.iter().enumerate(), machines.iter().enumerate()).par_bridge().for_each(
-        |((row, program), (column, machine))| {
-            let command = format!("tta run {program}.c -m {machine} --clang {} {flags}", clangs[(row + column) % 2]);
-            let (status, stdout, stderr) = tta(&path(""), &command);
-            assert_eq!((status, stdout), (0, read(&format!("{program}.expected"))), "{command}\n{stderr}");
-        },
-    );
-}
 
 #[test]
 fn the_workloads_are_right_on_the_reference_machines() {
@@ -42,13 +22,6 @@ fn the_workloads_are_right_on_the_reference_machines() {
 fn the_language_and_the_library_agree_with_native_code() {
     check_programs("tests/c", &["small", "clustered"], "--verify");
     check_programs("tests/c", &ODD_MACHINES, "--engine interp");
-}
-
-/// What it prints, and its report.
-fn run(folder: &Path, arguments: &str) -> (String, Value) {
-    let (status, stdout, stderr) = tta(folder, &format!("tta run {arguments} --report report.json"));
-    assert_eq!(status, 0, "{arguments}\n{stderr}");
-    (stdout, serde_json::from_slice(&fs::read(folder.join("report.json")).unwrap()).unwrap())
 }
 
 fn folder_with(files: &[&str]) -> tempfile::TempDir {

@@ -9,4 +9,5 @@ mod examples;
 mod files;
 mod operations;
 mod random;
+mod registers;
 mod support;

@@ -3,6 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use adf::{Library, Machine, Storage};
+use itertools::{Itertools, iproduct};
+use rayon::prelude::*;
+use serde_json::Value;
 use tta_asm::{Code, Program};
 use tta_ir::Module;
 use tta_sim::{Engine, InFlight, Simulator, Statistics, Status};
@@ -124,4 +127,30 @@ pub fn tta(folder: &Path, command: &str) -> (i32, String, String) {
         std::process::Command::new(env!("CARGO_BIN_EXE_tta")).current_dir(folder).args(arguments).output().unwrap();
     let text = |bytes| String::from_utf8_lossy(bytes).into_owned();
     (output.status.code().unwrap(), text(&output.stdout), text(&output.stderr))
+}
+
+/// What a run prints, and its report.
+pub fn run(folder: &Path, arguments: &str) -> (String, Value) {
+    let (status, stdout, stderr) = tta(folder, &format!("tta run {arguments} --report report.json"));
+    assert_eq!(status, 0, "{arguments}\n{stderr}");
+    (stdout, serde_json::from_slice(&std::fs::read(folder.join("report.json")).unwrap()).unwrap())
+}
+
+/// The C files in `folder`, without their ending.
+pub fn programs(folder: &str) -> Vec<String> {
+    let names = std::fs::read_dir(path(folder)).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap());
+    names.filter_map(|name| Some(format!("{folder}/{}", name.strip_suffix(".c")?))).sorted().collect()
+}
+
+/// The clangs take turns, so that each sees every program and every machine.
+pub fn check_programs(folder: &str, machines: &[&str], flags: &str) {
+    let (programs, clangs) = (programs(folder), clangs());
+    assert!(!programs.is_empty());
+    iproduct!(programs.iter().enumerate(), machines.iter().enumerate()).par_bridge().for_each(
+        |((row, program), (column, machine))| {
+            let command = format!("tta run {program}.c -m {machine} --clang {} {flags}", clangs[(row + column) % 2]);
+            let (status, stdout, stderr) = tta(&path(""), &command);
+            assert_eq!((status, stdout), (0, read(&format!("{program}.expected"))), "{command}\n{stderr}");
+        },
+    );
 }

@@ -95,6 +95,11 @@ impl<'a> Block<'a> {
         self.table.into_instructions(self.length)
     }
 
+    /// Why a move has come, unless it is one of the input.
+    pub fn reason_for(&self, id: EntryId) -> Option<Reason> {
+        self.entries[id].reason
+    }
+
     pub fn changes(&self) -> Vec<Change> {
         let change = |(index, entry): (usize, &Entry)| match (entry.item, entry.reason) {
             (Item::Move(transport, _), Some(reason)) if entry.is_present != (index < self.inputs) => {

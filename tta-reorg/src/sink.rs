@@ -38,8 +38,8 @@ pub(crate) fn sink(block: &mut Block) -> bool {
             && let Some(id) = candidates.take(cycle, missed.len() < MOST_MISSES / 2)
         {
             let (old, entry) = (graph[id], ids[id.index()]);
-            block.reason =
-                if old.transport.destination.register().is_some() { Reason::Definition } else { Reason::Slack };
+            let sunk = if old.transport.destination.register().is_some() { Reason::Definition } else { Reason::Slack };
+            block.reason = block.reason_for(entry).unwrap_or(sunk);
             let Some(new) =
                 block.get(entry).and_then(|(_, transport, bits)| block.replace(entry, cycle, transport, bits))
             else {
