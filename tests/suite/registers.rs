@@ -44,7 +44,7 @@ fn the_workloads_are_right_in_the_other_orders() {
 fn a_limit_that_is_too_low_is_refused_with_the_smallest_that_works() {
     let folder = folder_with(&format!("{WORKLOADS}/qsort"));
     let schedule = |limit: u32| tta(folder.path(), &format!("tta schedule w.c --regs {limit}"));
-    let smallest = (1..).find(|&limit| schedule(limit).0 == 0).unwrap();
+    let smallest = (1..8).find(|&limit| schedule(limit).0 == 0).unwrap();
     assert!(smallest > 1);
     for (status, _, message) in (1..smallest).map(schedule) {
         assert!(status == 2 && message.contains(&format!("--regs {smallest}")), "{message}");

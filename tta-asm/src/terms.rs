@@ -142,14 +142,14 @@ pub(crate) fn offset(data: &Data, base: Constant, offset: i64) -> Constant {
 }
 
 impl Program {
-    /// A number, `label` or `table+4`.
+    /// A number, `label`, `table+4` or `table-4`.
     pub fn show_constant(&self, constant: Constant) -> String {
         match constant.symbol {
             Some(Symbol::Code(label)) => self.labels[label].name.clone(),
             Some(Symbol::Data(datum)) => {
-                match (&self.data[datum].names[0], constant.value as u64 - self.data[datum].address) {
+                match (&self.data[datum].names[0], constant.value.wrapping_sub_unsigned(self.data[datum].address)) {
                     (name, 0) => name.clone(),
-                    (name, offset) => format!("{name}+{offset}"),
+                    (name, offset) => format!("{name}{offset:+}"),
                 }
             }
             None => constant.value.to_string(),

@@ -236,7 +236,7 @@ impl<'a> Relief<'_, 'a> {
         gap.after?;
         let origin = value.origin;
         let inputs = self.address(frame, origin)?.into_iter().chain([value]).collect();
-        let store = Run { opcode: frame.store, inputs, cycles: 0..=gap.last, role: Role::Spill };
+        let store = Run { opcode: frame.store, inputs, cycles: 0..=cycle, role: Role::Spill };
         let mut load = self.result(frame.load, self.address(frame, origin)?, Role::Spill, origin);
         self.block.reason = Reason::Spilled;
         self.serve(gap, (gap.register.file, cycle..gap.last), |placer| {

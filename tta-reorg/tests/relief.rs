@@ -7,7 +7,7 @@ use tta_reorg::{Budget, Frame, Reason, Surroundings};
 use tta_sched::Target;
 
 const MACHINE: &str = "
-buses: { B0: { immediate: 8 }, B1: { immediate: 8 }, B2: { immediate: 8 } }
+buses: { B0: { immediate: 8 }, B1: { immediate: 8 }, B2: { immediate: 8 }, B3: { immediate: 8 } }
 registers: { r: { size: 8, reads: 3, writes: 2 }, s: { size: 2 } }
 units:
   A: { ops: [add] }
@@ -53,13 +53,14 @@ fn relieve(text: &str, means: Means) -> Option<Vec<Reason>> {
     (done.excess[1] == 0).then(|| done.changes.iter().map(|change| change.reason).collect_vec())
 }
 
-/// `r1` comes from `source` and is printed at once. It is needed again only after `r2` has come and gone.
+/// `r1` is written by `source` and printed at once. It is needed again only after `r2` has come and
+/// gone. Input is copied to output all the while, so that little can sink.
 fn crowded(source: &str) -> String {
-    let idle = "...\n".repeat(4);
+    let echo = "I.stdin.2 -> O.stdout.1; 0 -> I.stdin.1\n";
+    let echoes = echo.repeat(4);
     format!(
-        "scheduled\n{source}\nr1 -> O.stdout.1\n0 -> I.stdin.1\n{idle}\
-         I.stdin.2 -> r2; 0 -> I.stdin.1\nI.stdin.2 -> O.stdout.1; 0 -> I.stdin.1\nr2 -> O.stdout.1\n{idle}\
-         r1 -> O.stdout.1\n"
+        "scheduled\n{source}\nr1 -> O.stdout.1; 0 -> I.stdin.1\n{echoes}\
+         I.stdin.2 -> r2; 0 -> I.stdin.1\n{echo}r2 -> O.stdout.1; 0 -> I.stdin.1\n{echoes}r1 -> O.stdout.1\n"
     )
 }
 
@@ -72,7 +73,7 @@ fn what_was_read_cannot_be_had_again() {
 
 #[test]
 fn a_sum_is_computed_again() {
-    let sum = "3 -> A.add.2; 4 -> A.add.1\nA.add.3 -> r1; 5 -> A.add.1";
+    let sum = "3 -> A.add.2; 4 -> A.add.1\nA.add.3 -> r1; 5 -> A.add.1\n9 -> O.stdout.1\nA.add.3 -> O.stdout.1";
     assert!(relieve(&crowded(sum), Means::default()).unwrap().contains(&Reason::Recomputed));
 }
 
