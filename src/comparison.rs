@@ -47,7 +47,7 @@ pub fn show(
         .map(|program| tta_reorg::pressure(machine, program).unwrap_or_else(|| vec![0; program.instructions.len()]));
     let changes = changes.iter().into_group_map_by(|change| (change.cycle as usize, change.has_gone));
     let mut rows = vec![["address", "live", "  before", "live", "  after", "why"].map(str::to_owned)];
-    for address in 0..before.instructions.len() {
+    for (address, (&old, &new)) in pressures[0].iter().zip(&pressures[1]).enumerate() {
         let side = |program, has_gone| {
             lines(machine, program, address, changes.get(&(address, has_gone)).map_or(&[], |changes| changes))
         };
@@ -55,7 +55,7 @@ pub fn show(
             let ((left, gone), (right, come)) = EitherOrBoth::or_default(pair);
             let first = |number: usize| if index == 0 { number.to_string() } else { String::new() };
             let why = gone.filter(|&reason| reason == Reason::Unread).into_iter().chain(come).join("; ");
-            rows.push([first(address), first(pressures[0][address]), left, first(pressures[1][address]), right, why]);
+            rows.push([first(address), first(old), left, first(new), right, why]);
         }
     }
     let [left, right] = [2, 4].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));

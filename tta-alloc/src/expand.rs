@@ -16,7 +16,7 @@ use crate::lower::Labels;
 #[derive(Clone, Copy)]
 pub(crate) struct Frame {
     first_spill: u32,
-    size: u32,
+    pub size: u32,
 }
 
 impl Frame {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use adf::{Diagnostic, Storage, Width};
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use rustc_hash::{FxHashMap, FxHashSet};
 use tta_asm::{Constant, EXIT_PROCEDURES, Instruction, Label, Program, Symbol, check_instruction};
 use tta_ir::{FunctionId, Module};
@@ -14,12 +14,17 @@ use crate::convention::{Convention, Refusal};
 use crate::lower::Labels;
 
 /// A function with the finished code of each block.
-pub type Scheduled = (Function, PrimaryMap<BlockId, Vec<Instruction>>);
+pub struct Scheduled {
+    pub function: Function,
+    pub code: PrimaryMap<BlockId, Vec<Instruction>>,
+    pub frame_slots: u32,
+}
 
 pub struct Linked {
     pub program: Program,
     /// Where each function's blocks went, in order. The checker needs it, but does not trust it.
     pub spans: Vec<(FunctionId, Vec<Span>)>,
+    pub frame_slots: SecondaryMap<FunctionId, u32>,
 }
 
 #[derive(Clone, Debug)]
@@ -48,7 +53,8 @@ pub fn link(
     let mut names = Names(reserved.collect());
     // In the order of the ids that `labels` gave out.
     let (mut places, mut spans) = (Vec::new(), Vec::new());
-    for (function, code) in functions {
+    let frame_slots = functions.iter().map(|it| (it.function.id, it.frame_slots)).collect();
+    for Scheduled { function, code, .. } in functions {
         let source = &module.functions[function.id];
         let name = names.unique(source.name.clone());
         program.procedures.push(Label { name: name.clone(), address: program.instructions.len() });
@@ -86,7 +92,7 @@ pub fn link(
     resolve_labels(&mut program, places);
     number_variables(&mut program, module);
     check_size(convention, labels, &program)?;
-    Ok(Linked { program, spans })
+    Ok(Linked { program, frame_slots, spans })
 }
 
 struct Names(FxHashSet<String>);

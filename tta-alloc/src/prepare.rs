@@ -41,6 +41,7 @@ impl Numbering {
 /// A function whose every step is a machine operation or a copy.
 pub struct Prepared {
     pub(crate) function: Function,
+    pub frame_slots: u32,
     steps: PrimaryMap<BlockId, Vec<Step>>,
     liveness: Liveness,
     pub(crate) traffic: SecondaryMap<Temp, f64>,
@@ -93,7 +94,7 @@ pub fn prepare(
         line: Line::default(),
     };
     let steps = blocks.map(|id| emitter.block(id)).collect::<Result<_, _>>()?;
-    Ok(Prepared { function, steps, liveness, traffic })
+    Ok(Prepared { function, frame_slots: frame.size, steps, liveness, traffic })
 }
 
 impl Prepared {

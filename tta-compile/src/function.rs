@@ -58,7 +58,7 @@ pub(crate) fn finish(
                 let routed_copies =
                     schedules.values().flat_map(|schedule| &schedule.added).filter(|temp| temp.is_none()).count();
                 let notes = Notes { spills: function.spill_count() + slots as usize, routed_copies };
-                return Ok(((function, code), notes));
+                return Ok((Scheduled { function, code, frame_slots: prepared.frame_slots }, notes));
             }
             Err(shortage) => {
                 let roomier = numbering.with_more_spare();

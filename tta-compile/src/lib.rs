@@ -17,6 +17,7 @@ mod memo;
 
 use adf::{Diagnostic, Flag, Machine, Register};
 pub use check::check;
+use cranelift_entity::SecondaryMap;
 pub use loops::Loop;
 use rayon::prelude::*;
 use tta_alloc::{Convention, Labels, Refusal, Span};
@@ -65,6 +66,7 @@ pub struct Certificate {
     /// What was compiled: the input, with branches for guards if the machine needed that.
     module: Module,
     spans: Vec<(FunctionId, Vec<Span>)>,
+    frame_slots: SecondaryMap<FunctionId, u32>,
     /// Of arguments and results.
     registers: Vec<Register>,
     slot_size: u32,
@@ -162,8 +164,13 @@ fn with_or_without_stack(machine: &Machine, mut module: Module, options: &Option
         match pipeline(&convention, &mut module, options, label_bits) {
             Ok((linked, notes)) => {
                 let slot_size = convention.frames.as_ref().map_or(0, |frames| frames.slot_size);
-                let certificate =
-                    Certificate { module, spans: linked.spans, registers: convention.registers, slot_size };
+                let certificate = Certificate {
+                    module,
+                    spans: linked.spans,
+                    frame_slots: linked.frame_slots,
+                    registers: convention.registers,
+                    slot_size,
+                };
                 return Ok(Compiled { program: linked.program, certificate, notes });
             }
             Err(Refusal::NeedsStack) => with_stack = true,

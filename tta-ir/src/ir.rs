@@ -337,7 +337,7 @@ impl Function {
     pub fn arrange(&mut self, order: &[BlockId]) {
         let mut numbers = SecondaryMap::with_default(Self::ENTRY);
         (0..).zip(order).for_each(|(number, &block)| numbers[block] = BlockId(number));
-        let mut take = |block| std::mem::replace(&mut self.blocks[block], Block::default());
+        let mut take = |block| std::mem::take(&mut self.blocks[block]);
         self.blocks = order.iter().map(|&block| take(block)).collect();
         for edge in self.blocks.values_mut().flat_map(|block| block.terminator.edges_mut()) {
             edge.target = numbers[edge.target];

@@ -197,7 +197,8 @@ impl Path<'_> {
             && bits == certificate.slot_size * machine.spaces[stack.space].cell.bits()
             && offset % i64::from(certificate.slot_size) == 0;
         let is_local = (-i64::from(self.context.function.locals)..0).contains(&offset);
-        (is_plain && is_slot && !is_local).then_some((Location::Frame(offset), data))
+        (is_plain && is_slot && !is_local && self.context.frame().contains(&offset))
+            .then_some((Location::Frame(offset), data))
     }
 
     /// A branch operation that the IR does not name is tried with its one unknown bit set and clear.

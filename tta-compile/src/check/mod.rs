@@ -7,6 +7,7 @@
 //!   sees the stores, output and state changes that come before it there;
 //! - every store, output, state change and call of the IR happens, once;
 //! - every jump tests what the IR tests, and goes where the IR goes;
+//! - every other load and store is of a slot in the frame;
 //! - arguments, results, the stack pointer and the return address are where the convention says.
 //!
 //! Between blocks it keeps which values each register and frame slot is known to hold, and iterates
@@ -20,6 +21,7 @@ mod probe;
 mod terms;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
 use adf::{Diagnostic, Machine, PortId, Storage};
 use cranelift_entity::SecondaryMap;
@@ -130,6 +132,14 @@ impl Context<'_> {
 
     fn is_entry(&self) -> bool {
         self.id == self.certificate.module.entry
+    }
+
+    /// The offsets that it may touch: its own frame, and what its caller passes it.
+    fn frame(&self) -> Range<i64> {
+        let Certificate { registers, frame_slots, slot_size, .. } = self.certificate;
+        let words = self.function.blocks[Function::ENTRY].parameters.len().max(self.function.results);
+        -i64::from(frame_slots[self.id] * slot_size)
+            ..words.saturating_sub(registers.len()) as i64 * i64::from(*slot_size)
     }
 
     /// Where the argument or result at `index` goes, in a frame whose bottom is at `base`.

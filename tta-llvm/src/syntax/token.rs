@@ -4,7 +4,7 @@ use logos::Logos;
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq)]
 #[logos(skip r"[ \t\r\n]+")]
-#[logos(skip(r";[^\n]*", allow_greedy = true))]
+#[logos(skip(r";[^\r\n]*", allow_greedy = true))]
 #[logos(subpattern name = r#"([-a-zA-Z$._0-9]+|"[^"\n]*")"#)]
 pub(super) enum Token {
     #[regex(r"%(?&name)")]
