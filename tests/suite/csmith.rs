@@ -45,6 +45,8 @@ fn checksums_agree_with_native_code() {
     let wanted: usize = std::env::var("TTA_CSMITH").map_or(10, |count| count.parse().unwrap());
     let (folder, clangs) = (Path::new(env!("CARGO_TARGET_TMPDIR")).join("csmith"), clangs());
     fs::create_dir_all(&folder).unwrap();
+    // The first run of csmith writes `platform.info`, which another must not read half done.
+    generate(&folder, 1);
     let (mut programs, mut seeds) = (Vec::new(), 1..1);
     while programs.len() < wanted {
         seeds = seeds.end..seeds.end + wanted - programs.len();

@@ -47,7 +47,7 @@ fn a_limit_that_is_too_low_is_refused_with_the_smallest_that_works() {
     let smallest = (1..8).find(|&limit| schedule(limit).0 == 0).unwrap();
     assert!(smallest > 1);
     for (status, _, message) in (1..smallest).map(schedule) {
-        assert!(status == 2 && message.contains(&format!("--regs {smallest}")), "{message}");
+        assert!(status == 2 && message.contains(&format!("the smallest limit that works is {smallest}")), "{message}");
     }
 }
 
