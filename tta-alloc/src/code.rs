@@ -199,6 +199,10 @@ impl Function {
         self.blocks.keys()
     }
 
+    pub fn step_count(&self) -> usize {
+        self.blocks.values().map(|block| block.steps.len()).sum()
+    }
+
     /// How many temporaries have a slot in the frame.
     pub fn spill_count(&self) -> usize {
         self.slots.len()

@@ -23,6 +23,7 @@ pub(crate) struct Job<'a> {
     pub block: BlockId,
     pub options: &'a Options,
     pub is_hot: bool,
+    pub may_retry: bool,
 }
 
 impl Job<'_> {
@@ -38,7 +39,7 @@ impl Job<'_> {
         };
         // Where a schedule needed the reorganizer to fit, a more cautious one may turn out better.
         let (mut best, mut next) = (attempt(caution)?, caution.next());
-        let mut was_over = best.excess[0] > 0;
+        let mut was_over = self.may_retry && best.excess[0] > 0;
         while let Some(caution) = next.filter(|&next| was_over && next <= Caution::InOrder) {
             let outcome = attempt(caution)?;
             (was_over, next) = (outcome.excess[0] > 0, caution.next());

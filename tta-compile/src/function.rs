@@ -19,6 +19,10 @@ use crate::{Notes, Options, Order};
 /// After this many rounds, spilling alone is not getting there.
 const PATIENT_ROUNDS: usize = 5;
 
+/// A larger function is scheduled once, as `on-demand` does it, and then reorganized. Comparing
+/// several schedules of each block would take four times as long.
+const MOST_STEPS_TO_RETRY: usize = 2000;
+
 type Cautions = SecondaryMap<BlockId, Caution>;
 
 pub(crate) fn finish(
@@ -28,7 +32,11 @@ pub(crate) fn finish(
     place: (bool, bool),
     options: &Options,
 ) -> Result<(Scheduled, Notes), Refusal> {
-    let (target, order) = (&convention.target, options.order);
+    let target = &convention.target;
+    let order = match options.order {
+        Order::Reorganize if function.step_count() > MOST_STEPS_TO_RETRY => Order::OnDemand,
+        order => order,
+    };
     let first = if matches!(order, Order::OnDemand | Order::AllocateFirst) { Caution::Bold } else { Caution::Greedy };
     let mut cautions = Cautions::with_default(first);
     let mut numbering = if order == Order::AllocateFirst { Numbering::First { spare: 0 } } else { Numbering::Last };
@@ -39,7 +47,14 @@ pub(crate) fn finish(
             let block = BlockId::new(index);
             let (region, job) = (
                 prepared.region(block),
-                Job { convention, prepared: &prepared, block, options, is_hot: prepared.is_in_loop(block) || !place.0 },
+                Job {
+                    convention,
+                    prepared: &prepared,
+                    block,
+                    options,
+                    may_retry: order == Order::Reorganize,
+                    is_hot: prepared.is_in_loop(block) || !place.0,
+                },
             );
             let memo = Memo::of(&region, cautions[block]);
             let kept = earlier
