@@ -1,14 +1,13 @@
 //! C programs print what they should, on every kind of machine and through both ends of the range of
 //! clang versions.
 
-use std::path::Path;
 use std::process::{Command, Stdio};
 use std::{fs, io};
 
 use itertools::{Itertools, iproduct};
 use tta_ir::{Action, Reference};
 
-use crate::support::{REFERENCE_MACHINES, check_programs, clangs, path, read, run, tta};
+use crate::support::{REFERENCE_MACHINES, check_programs, clangs, folder_with, path, read, run, tta};
 
 const ODD_MACHINES: [&str; 2] = ["tests/data/machines/bare.yaml", "tests/data/machines/rich.yaml"];
 
@@ -22,14 +21,6 @@ fn the_workloads_are_right_on_the_reference_machines() {
 fn the_language_and_the_library_agree_with_native_code() {
     check_programs("tests/c", &["small", "clustered"], "--verify");
     check_programs("tests/c", &ODD_MACHINES, "--engine interp");
-}
-
-fn folder_with(files: &[&str]) -> tempfile::TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    files
-        .iter()
-        .for_each(|file| _ = fs::copy(path(file), folder.path().join(Path::new(file).file_name().unwrap())).unwrap());
-    folder
 }
 
 #[test]

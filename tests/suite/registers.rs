@@ -4,7 +4,7 @@ use itertools::iproduct;
 use rayon::prelude::*;
 use serde_json::Value;
 
-use crate::support::{check_programs, path, programs, read, run, tta};
+use crate::support::{check_programs, folder_with, programs, read, run, tta};
 
 const WORKLOADS: &str = "benches/workloads";
 
@@ -15,19 +15,18 @@ fn report(folder: &tempfile::TempDir, workload: &str, arguments: &str) -> Value 
     report
 }
 
-/// A folder with the workload in it as `w.c`.
-fn folder_with(workload: &str) -> tempfile::TempDir {
-    let folder = tempfile::tempdir().unwrap();
-    std::fs::copy(path(&format!("{workload}.c")), folder.path().join("w.c")).unwrap();
-    std::fs::copy(path(&format!("{WORKLOADS}/bench.h")), folder.path().join("bench.h")).unwrap();
-    folder
+/// A folder with the workload in it, and the name of its file.
+fn copy_of(workload: &str) -> (tempfile::TempDir, String) {
+    let source = format!("{workload}.c");
+    (folder_with(&[&source, &format!("{WORKLOADS}/bench.h")]), source.replace(WORKLOADS, "."))
 }
 
 #[test]
 fn the_workloads_keep_to_each_limit() {
     iproduct!(programs(WORKLOADS), ["small", "wide"], [5, 6, 8, 12, 16]).par_bridge().for_each(
         |(workload, machine, limit)| {
-            let report = report(&folder_with(&workload), &workload, &format!("w.c -m {machine} --regs {limit}"));
+            let (folder, source) = copy_of(&workload);
+            let report = report(&folder, &workload, &format!("{source} -m {machine} --regs {limit}"));
             assert!(report["gpr_used"].as_u64().unwrap() <= limit, "{workload} on {machine} with {limit}");
         },
     );
@@ -42,8 +41,8 @@ fn the_workloads_are_right_in_the_other_orders() {
 
 #[test]
 fn a_limit_that_is_too_low_is_refused_with_the_smallest_that_works() {
-    let folder = folder_with(&format!("{WORKLOADS}/qsort"));
-    let schedule = |limit: u32| tta(folder.path(), &format!("tta schedule w.c --regs {limit}"));
+    let (folder, source) = copy_of(&format!("{WORKLOADS}/qsort"));
+    let schedule = |limit: u32| tta(folder.path(), &format!("tta schedule {source} --regs {limit}"));
     let smallest = (1..8).find(|&limit| schedule(limit).0 == 0).unwrap();
     assert!(smallest > 1);
     for (status, _, message) in (1..smallest).map(schedule) {
@@ -54,8 +53,8 @@ fn a_limit_that_is_too_low_is_refused_with_the_smallest_that_works() {
 #[test]
 fn reorganizing_a_workload_keeps_its_cycles_and_saves_register_traffic() {
     iproduct!(programs(WORKLOADS), ["", "--no-bypass"]).par_bridge().for_each(|(workload, flag)| {
-        let folder = folder_with(&workload);
-        for command in [&format!("schedule w.c --no-reorg {flag} -o a.tceasm"), "reorg a.tceasm -o b.tceasm"] {
+        let (folder, source) = copy_of(&workload);
+        for command in [&format!("schedule {source} --no-reorg {flag} -o a.tceasm"), "reorg a.tceasm -o b.tceasm"] {
             assert_eq!(tta(folder.path(), &format!("tta {command}")).0, 0);
         }
         let reports = ["a.tceasm", "b.tceasm"].map(|program| report(&folder, &workload, program));

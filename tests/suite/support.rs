@@ -154,3 +154,12 @@ pub fn check_programs(folder: &str, machines: &[&str], flags: &str) {
         },
     );
 }
+
+/// A temporary folder with copies of `files`.
+pub fn folder_with(files: &[&str]) -> tempfile::TempDir {
+    let folder = tempfile::tempdir().unwrap();
+    files.iter().for_each(|file| {
+        _ = std::fs::copy(path(file), folder.path().join(Path::new(file).file_name().unwrap())).unwrap()
+    });
+    folder
+}

@@ -77,8 +77,7 @@ pub(crate) fn finish(
             }
             Err(shortage) => {
                 let roomier = numbering.with_more_spare();
-                let last = if roomier.is_some() { Caution::InOrder } else { Caution::Serial };
-                match (relieve(shortage, (&mut cautions, last), order, round), roomier) {
+                match (relieve(shortage, &mut cautions, order, round, roomier.is_some()), roomier) {
                     (Some(spills), _) => tta_alloc::spill(&mut function, &spills),
                     (None, Some(roomier)) => (numbering, cautions) = (roomier, Cautions::with_default(first)),
                     (None, None) => return Err(too_few_registers(convention).into()),
@@ -96,12 +95,13 @@ fn too_few_registers(convention: &Convention) -> Diagnostic {
         .help("add registers to the machine")
 }
 
-/// Makes some blocks more cautious, as far as `last`, and returns what to spill, unless nothing is left to try.
+/// Makes some blocks more cautious and returns what to spill, unless nothing is left to try.
 fn relieve(
     shortage: Shortage,
-    (cautions, last): (&mut Cautions, Caution),
+    cautions: &mut Cautions,
     order: Order,
     round: usize,
+    can_spare_more: bool,
 ) -> Option<BTreeSet<Temp>> {
     let Shortage { mut spills, crowded, stuck } = shortage;
     // A scheduler that rations registers tries a little less parallelism before it tries a spill.
@@ -117,8 +117,8 @@ fn relieve(
             tighten.extend((cheapest.is_none() || !may_spill).then_some(block));
         }
     }
-    // Running one step at a time costs more than any spill.
-    let last = if spills.is_empty() { last } else { last.min(Caution::InOrder) };
+    // Running one step at a time costs more than any spill or spare register.
+    let last = if spills.is_empty() && !can_spare_more { Caution::Serial } else { Caution::InOrder };
     let next = |caution: Caution| caution.next().filter(|&next| next <= last);
     tighten.retain(|&block| next(cautions[block]).inspect(|&next| cautions[block] = next).is_some());
     (!spills.is_empty() || !tighten.is_empty()).then_some(spills)
